@@ -1,0 +1,84 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"log"
+	"os/exec"
+	"path/filepath"
+)
+
+type role int
+
+const (
+	subject role = iota // paidonce itself
+	peer                // what ratios are taken against
+	ceiling             // stores nothing, so it is shown but not compared
+)
+
+// A contender is one way to receive Stripe's webhooks.
+type contender struct {
+	name  string
+	role  role
+	start starter
+}
+
+type starter func(context.Context, *workspace) (*server, error)
+
+var contenders = []contender{
+	{"paidonce", subject, func(ctx context.Context, w *workspace) (*server, error) { return startPaidonce(ctx, w) }},
+	{"express", peer, nodePeer("express.cjs", "orders")},
+	{"sync-engine", peer, nodePeer("sync-engine.cjs", "stripe.payment_intents")},
+	{"go-sqlite", peer, goPeer("gosqlite", "orders")},
+	{"ceiling", ceiling, goPeer("verifyonly", "")},
+}
+
+// goPeer runs a command under peers/, which keeps its orders in a SQLite table if one is named.
+func goPeer(command, table string) starter {
+	return func(ctx context.Context, w *workspace) (*server, error) {
+		binary, err := w.build(ctx, module+"/bench/peers/"+command)
+		if err != nil {
+			return nil, err
+		}
+		s, err := newServer(w)
+		if err != nil {
+			return nil, err
+		}
+		env := []string{"ADDR=" + s.addr}
+		if table != "" {
+			path := s.useSQLite()
+			env = append(env, "DATABASE_PATH="+path)
+			s.finished = func() error { return s.wantOrders(sqliteNumber(path, "SELECT count(*) FROM "+table)) }
+		}
+		return s, s.start(ctx, exec.Command(binary), env...)
+	}
+}
+
+// nodePeer runs a script under peers/node, which keeps its orders in a PostgreSQL table.
+func nodePeer(script, table string) starter {
+	const database = "shop"
+	return func(ctx context.Context, w *workspace) (*server, error) {
+		if err := w.prepareNode(ctx); err != nil {
+			return nil, err
+		}
+		s, err := newServer(w)
+		if err != nil {
+			return nil, err
+		}
+		pg := w.postgres
+		if err := pg.exec("CREATE DATABASE " + database); err != nil {
+			return nil, err
+		}
+		s.finished = func() error { return s.wantOrders(pg.number(database, "SELECT count(*) FROM "+table)) }
+		s.diskBytes = func() (int, error) { return pg.number(database, "SELECT pg_database_size(current_database())") }
+		// Dropping it also keeps vacuum and checkpoints out of the next server's turn.
+		s.dropDatabase = func() {
+			if err := pg.exec("DROP DATABASE " + database + " WITH (FORCE)"); err != nil && ctx.Err() == nil {
+				log.Print("warning: ", err)
+			}
+		}
+		cmd := exec.Command("node", filepath.Join(w.nodeDir, script))
+		return s, s.start(ctx, cmd, "ADDR="+s.addr, "DATABASE_URL="+pg.url(database), "NODE_ENV=production")
+	}
+}

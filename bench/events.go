@@ -1,0 +1,102 @@
+//go:build linux
+
+package main
+
+import (
+	"crypto/hmac"
+	cryptorand "crypto/rand"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// maxEvents keeps one load's requests within about 3 GB of memory.
+const maxEvents = 1_000_000
+
+//go:embed event.json.tmpl
+var eventTemplate string
+
+var webhookSecret = "whsec_" + cryptorand.Text()
+
+// A request is a whole signed HTTP request, in pieces so that large ones can share their bulk.
+type request [][]byte
+
+// newEvent returns a payment_intent.succeeded event for a new sale. Its IDs are
+// random throughout, which is the hardest case for an index.
+func newEvent(reference string) []byte {
+	values := map[string]string{
+		"event":     randomID(24),
+		"payment":   randomID(24),
+		"charge":    randomID(24),
+		"method":    randomID(24),
+		"secret":    randomID(25),
+		"request":   randomID(14),
+		"key":       randomID(36),
+		"buyer":     "sample-" + strings.ToLower(randomID(10)),
+		"reference": reference,
+		"amount":    strconv.Itoa(500 + rand.N(20_000)),
+		"created":   strconv.FormatInt(time.Now().Unix(), 10),
+	}
+	return []byte(os.Expand(eventTemplate, func(name string) string { return values[name] }))
+}
+
+func newReference() string { return "order-" + randomID(16) }
+
+// newRequests returns n deliveries of new events. Their signatures last five minutes.
+func newRequests(n int) []request {
+	requests := make([]request, n)
+	for i := range requests {
+		requests[i] = newRequest(newEvent(newReference()))
+	}
+	return requests
+}
+
+// newRequest signs an event. The request is one piece, so it takes one system call to send.
+func newRequest(event []byte) request {
+	return request{slices.Concat(sign(event)...)}
+}
+
+// newLargeRequests returns n deliveries of new events of exactly size bytes,
+// filled out by a field that does not compress well.
+func newLargeRequests(n, size int) []request {
+	const before, after = `{"padding": "`, `",`
+	padding := []byte(randomID(size))
+	requests := make([]request, n)
+	for i := range requests {
+		rest := newEvent(newReference())[len("{"):]
+		requests[i] = sign([]byte(before), padding[:size-len(before)-len(after)-len(rest)], []byte(after), rest)
+	}
+	return requests
+}
+
+// sign puts the headers that Stripe would send in front of a body.
+func sign(body ...[]byte) request {
+	now, length := time.Now().Unix(), 0
+	mac := hmac.New(sha256.New, []byte(webhookSecret))
+	mac.Write(fmt.Appendf(nil, "%d.", now))
+	for _, piece := range body {
+		mac.Write(piece)
+		length += len(piece)
+	}
+	head := fmt.Appendf(nil, "POST /webhooks/stripe HTTP/1.1\r\n"+
+		"Host: localhost\r\n"+
+		"Content-Type: application/json; charset=utf-8\r\n"+
+		"Content-Length: %d\r\n"+
+		"Stripe-Signature: t=%d,v1=%x\r\n\r\n", length, now, mac.Sum(nil))
+	return append(request{head}, body...)
+}
+
+func randomID(length int) string {
+	const alphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+	id := make([]byte, length)
+	for i := range id {
+		id[i] = alphabet[rand.N(len(alphabet))]
+	}
+	return string(id)
+}
