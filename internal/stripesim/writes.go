@@ -1,0 +1,176 @@
+package stripesim
+
+import (
+	"net/url"
+	"strings"
+)
+
+const (
+	minAmount          = 50
+	maxAmount          = 99_999_999
+	maxQuantity        = 999_999
+	maxTrialDays       = 730
+	maxClientReference = 200
+	minSessionLife     = 30 * 60
+)
+
+func (s *Stripe) postSession(c *call) any {
+	c.need("mode", "success_url", "line_items[0][price]")
+	mode := c.choice("mode", "payment", "subscription")
+	email := c.text("customer_email")
+	spec := s.readCheckout(c)
+	switch {
+	case mode == "subscription" && c.has("payment_intent_data"):
+		c.fail(invalid("", "payment_intent_data", "You can not pass `payment_intent_data` in `subscription` mode."))
+	case mode == "payment" && c.has("subscription_data"):
+		c.fail(invalid("", "subscription_data", "You can not pass `subscription_data` in `payment` mode."))
+	case email != "" && spec.Buyer.Customer != "":
+		c.fail(invalid("parameters_exclusive", "", "You may only specify one of these parameters: customer, customer_email."))
+	case len(spec.Items) > maxItems:
+		c.fail(invalid("", "line_items", "Array line_items exceeded maximum %d allowed elements.", maxItems))
+	case len([]rune(spec.ClientReferenceID)) > maxClientReference:
+		c.fail(invalid("", "client_reference_id", "Invalid string: must be at most %d characters", maxClientReference))
+	}
+	if !c.valid() {
+		return nil
+	}
+	named[*customer](c, "customer", "customer")
+	if checkPrices(c, mode, spec.Items); !c.valid() {
+		return nil
+	}
+	cs := s.openSession(spec)
+	cs.CustomerEmail = text(email)
+	return cs.render(c.view)
+}
+
+func (s *Stripe) readCheckout(c *call) Checkout {
+	spec := Checkout{
+		Buyer:                Buyer{Email: c.text("customer_email"), Customer: c.text("customer")},
+		Metadata:             c.metadata("metadata"),
+		PaymentMetadata:      c.metadata("payment_intent_data[metadata]"),
+		SubscriptionMetadata: c.metadata("subscription_data[metadata]"),
+		ClientReferenceID:    c.text("client_reference_id"),
+		CreateCustomer:       c.choice("customer_creation", "always", "if_required") == "always",
+		InvoiceCreation:      c.flag("invoice_creation[enabled]"),
+		ManualCapture:        c.captureMethod("payment_intent_data[capture_method]") == "manual",
+		TrialDays:            c.number("subscription_data[trial_period_days]", 1, maxTrialDays),
+		SuccessURL:           c.webURL("success_url"),
+		CancelURL:            c.webURL("cancel_url"),
+		ExpiresAt:            c.number("expires_at", s.now()+minSessionLife, s.now()+day),
+	}
+	for i := 0; c.Params.Has(indexed("line_items", i) + "[price]"); i++ {
+		item := indexed("line_items", i)
+		c.need(item + "[quantity]")
+		spec.Items = append(spec.Items, Item{Price: c.text(item + "[price]"), Quantity: c.number(item+"[quantity]", 1, maxQuantity)})
+	}
+	// These only change Stripe's payment page.
+	c.flag("allow_promotion_codes")
+	c.flag("automatic_tax[enabled]")
+	c.text("locale")
+	c.array("payment_method_types")
+	c.array("shipping_address_collection[allowed_countries]")
+	return spec
+}
+
+func checkPrices(c *call, mode string, items []Item) {
+	var b basket
+	for i, item := range items {
+		p, ok := find[*price](c, indexed("line_items", i)+"[price]", "price", item.Price)
+		if !ok {
+			return
+		}
+		if b = append(b, line{price: p}); p.Currency != b.currency() {
+			c.fail(invalid("", "line_items", "All line items must be in the same currency."))
+		}
+	}
+	switch recurs := b.recurring() != nil; {
+	case mode == "payment" && recurs:
+		c.fail(invalid("", "", "You specified `payment` mode but passed a recurring price."))
+	case mode == "subscription" && !recurs:
+		c.fail(invalid("", "", "You must provide at least one recurring price in `subscription` mode when using prices."))
+	}
+}
+
+func (c *call) captureMethod(name string) string {
+	return c.choice(name, "automatic", "automatic_async", "manual")
+}
+
+func (c *call) webURL(name string) string {
+	value := c.text(name)
+	if u, err := url.Parse(value); value != "" && (err != nil || u.Host == "") {
+		c.fail(invalid("url_invalid", name, "Not a valid URL"))
+	}
+	return value
+}
+
+func (s *Stripe) postExpire(c *call) any {
+	if !c.valid() {
+		return nil
+	}
+	cs, ok := find[*session](c, "id", c.resource, c.id)
+	if !ok {
+		return nil
+	}
+	if cs.Status != "open" {
+		c.fail(invalid("", "", "Only Checkout Sessions with a status in [\"open\"] can be expired. This Checkout Session has a status of %q.", cs.Status))
+		return nil
+	}
+	s.expireSession(cs)
+	return cs.render(c.view)
+}
+
+func (s *Stripe) postPayment(c *call) any {
+	c.need("amount", "currency")
+	p := Payment{
+		Amount: c.number("amount", 1, maxAmount), Currency: strings.ToLower(c.text("currency")),
+		Metadata: c.metadata("metadata"), Description: c.text("description"),
+		Buyer: Buyer{Email: c.text("receipt_email"), Customer: c.text("customer")},
+	}
+	captureMethod := c.captureMethod("capture_method")
+	c.flag("automatic_payment_methods[enabled]")
+	c.choice("automatic_payment_methods[allow_redirects]", "always", "never")
+	c.array("payment_method_types")
+	if len(p.Currency) != len(defaultCurrency) {
+		c.fail(invalid("", "currency", "Invalid currency: %s.", p.Currency))
+	}
+	if !c.valid() {
+		return nil
+	}
+	if p.Amount < minAmount {
+		c.fail(invalid("amount_too_small", "amount", "Amount must be at least %d minor units of %s", minAmount, p.Currency))
+	}
+	if named[*customer](c, "customer", "customer"); !c.valid() {
+		return nil
+	}
+	return s.createPayment(p, func(pi *paymentIntent) {
+		if captureMethod != "" {
+			pi.CaptureMethod = captureMethod
+		}
+	}).render(c.view)
+}
+
+func (s *Stripe) postRefund(c *call) any {
+	draft := refund{
+		Amount: c.number("amount", 1, maxAmount), Metadata: c.metadata("metadata"), Status: "succeeded",
+		Reason: text(c.choice("reason", "duplicate", "fraudulent", "requested_by_customer")),
+	}
+	if byPayment, byCharge := c.text("payment_intent") != "", c.text("charge") != ""; byPayment == byCharge {
+		c.fail(invalid("parameter_missing", "", "Exactly one of the following params should be provided: payment_intent or charge."))
+	}
+	if !c.valid() {
+		return nil
+	}
+	pi, _ := named[*paymentIntent](c, "payment_intent", "payment_intent")
+	if ch, ok := named[*charge](c, "charge", "charge"); ok {
+		pi = ch.intent
+	}
+	if !c.valid() {
+		return nil
+	}
+	r, err := s.createRefund(pi, draft)
+	if err != nil {
+		c.fail(err)
+		return nil
+	}
+	return r.render(c.view)
+}
