@@ -28,8 +28,9 @@ type starter func(context.Context, *workspace) (*server, error)
 
 var contenders = []contender{
 	{"paidonce", subject, func(ctx context.Context, w *workspace) (*server, error) { return startPaidonce(ctx, w) }},
-	{"express", peer, nodePeer("express.cjs", "orders")},
-	{"sync-engine", peer, nodePeer("sync-engine.cjs", "stripe.payment_intents")},
+	{"express", peer, nodePeer("orders", "express.cjs", "transaction")},
+	{"express-cte", peer, nodePeer("orders", "express.cjs", "statement")},
+	{"sync-engine", peer, nodePeer("stripe.payment_intents", "sync-engine.cjs")},
 	{"go-sqlite", peer, goPeer("gosqlite", "orders")},
 	{"ceiling", ceiling, goPeer("verifyonly", "")},
 }
@@ -56,7 +57,7 @@ func goPeer(command, table string) starter {
 }
 
 // nodePeer runs a script under peers/node, which keeps its orders in a PostgreSQL table.
-func nodePeer(script, table string) starter {
+func nodePeer(table, script string, args ...string) starter {
 	const database = "shop"
 	return func(ctx context.Context, w *workspace) (*server, error) {
 		if err := w.prepareNode(ctx); err != nil {
@@ -78,7 +79,7 @@ func nodePeer(script, table string) starter {
 				log.Print("warning: ", err)
 			}
 		}
-		cmd := exec.Command("node", filepath.Join(w.nodeDir, script))
+		cmd := exec.Command("node", append([]string{filepath.Join(w.nodeDir, script)}, args...)...)
 		return s, s.start(ctx, cmd, "ADDR="+s.addr, "DATABASE_URL="+pg.url(database), "NODE_ENV=production")
 	}
 }
