@@ -57,7 +57,7 @@ type session struct {
 	PaymentLink          text             `json:"payment_link"`
 	PaymentStatus        string           `json:"payment_status"`
 	SetupIntent          text             `json:"setup_intent"`
-	Legacy               *shippingDetails `json:",embed"`
+	*shippingDetails                      // Before basil.
 	Status               string           `json:"status"`
 	Subscription         ref              `json:"subscription"`
 	SuccessURL           text             `json:"success_url"`
@@ -110,7 +110,7 @@ func (cs *session) render(v view) any {
 		out.PaymentIntent = link(v, "payment_intent", cs.intent)
 	}
 	if v.legacy {
-		out.Legacy, out.CollectedInformation = cs.CollectedInformation, nil
+		out.shippingDetails, out.CollectedInformation = cs.CollectedInformation, nil
 	}
 	if v.expands("line_items") {
 		out.LineItems = embeddedList(v.into("line_items"), cs.items, "/v1/checkout/sessions/"+cs.ID+"/line_items")

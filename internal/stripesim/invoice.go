@@ -15,24 +15,24 @@ type Invoice struct {
 
 type invoice struct {
 	header
-	AmountDue         int64              `json:"amount_due"`
-	AmountPaid        int64              `json:"amount_paid"`
-	AmountRemaining   int64              `json:"amount_remaining"`
-	AttemptCount      int                `json:"attempt_count"`
-	Attempted         bool               `json:"attempted"`
-	BillingReason     string             `json:"billing_reason"`
-	CollectionMethod  string             `json:"collection_method"`
-	Currency          string             `json:"currency"`
-	Customer          ref                `json:"customer"`
-	CustomerEmail     text               `json:"customer_email"`
-	CustomerName      text               `json:"customer_name"`
-	CustomerShipping  *Shipping          `json:"customer_shipping"`
-	Lines             *list              `json:"lines"`
-	Metadata          Metadata           `json:"metadata"`
-	Number            text               `json:"number"`
-	Parent            *ref               `json:"parent,omitzero"`
-	Payments          *list              `json:"payments,omitzero"`
-	Legacy            *legacyInvoice     `json:",embed"`
+	AmountDue        int64     `json:"amount_due"`
+	AmountPaid       int64     `json:"amount_paid"`
+	AmountRemaining  int64     `json:"amount_remaining"`
+	AttemptCount     int       `json:"attempt_count"`
+	Attempted        bool      `json:"attempted"`
+	BillingReason    string    `json:"billing_reason"`
+	CollectionMethod string    `json:"collection_method"`
+	Currency         string    `json:"currency"`
+	Customer         ref       `json:"customer"`
+	CustomerEmail    text      `json:"customer_email"`
+	CustomerName     text      `json:"customer_name"`
+	CustomerShipping *Shipping `json:"customer_shipping"`
+	Lines            *list     `json:"lines"`
+	Metadata         Metadata  `json:"metadata"`
+	Number           text      `json:"number"`
+	Parent           *ref      `json:"parent,omitzero"`
+	Payments         *list     `json:"payments,omitzero"`
+	*legacyInvoice
 	PeriodEnd         int64              `json:"period_end"`
 	PeriodStart       int64              `json:"period_start"`
 	Status            string             `json:"status"`
@@ -87,7 +87,7 @@ func (in *invoice) render(v view) any {
 	}
 	switch r := in.result(); {
 	case v.legacy:
-		out.Legacy = &legacyInvoice{
+		out.legacyInvoice = &legacyInvoice{
 			Charge: text(r.Charge), Paid: in.Status == "paid", PaidOutOfBand: in.outOfBand,
 			PaymentIntent: text(r.PaymentIntent), Subscription: text(r.Subscription), SubscriptionDetails: details,
 		}

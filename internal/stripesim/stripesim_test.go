@@ -161,9 +161,9 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	_, err = client.V1Refunds.Create(t.Context(), &stripe.RefundCreateParams{PaymentIntent: &id})
 	refused(t, err, 400, "charge_disputed")
 
-	resp := must(http.Get(s.URL + "/v1/charges"))
-	resp.Body.Close()
-	equal(t, "status without a key", resp.StatusCode, 401)
+	s.Key = "sk_test_another"
+	_, err = client.V1PaymentIntents.Retrieve(t.Context(), id, nil)
+	refused(t, err, 401, "Invalid API Key")
 }
 
 func TestIdempotencyKeysUnderFaults(t *testing.T) {
@@ -222,10 +222,16 @@ func TestPayPageCompletesASessionAndDeliversSignedEvents(t *testing.T) {
 	equal(t, "total", cs.AmountTotal, 3000)
 	equal(t, "order_id", cs.Metadata["order_id"], "A1")
 
-	page := must(http.Get(cs.URL))
+	page, err := http.Get(cs.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer page.Body.Close()
 	equal(t, "page lists the goods", strings.Contains(string(must(io.ReadAll(page.Body))), "2 × Mug"), true)
-	paid := must(http.PostForm(cs.URL, nil))
+	paid, err := http.PostForm(cs.URL, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	paid.Body.Close()
 	equal(t, "landing page", paid.Request.URL.Path, "/thanks/"+cs.ID)
 	equal(t, "refused deliveries", len(s.Flush()), 0)

@@ -13,21 +13,21 @@ type Subscription struct {
 
 type subscription struct {
 	header
-	CancelAt          moment         `json:"cancel_at"`
-	CancelAtPeriodEnd bool           `json:"cancel_at_period_end"`
-	CanceledAt        moment         `json:"canceled_at"`
-	CollectionMethod  string         `json:"collection_method"`
-	Currency          string         `json:"currency"`
-	Legacy            *currentPeriod `json:",embed"`
-	Customer          ref            `json:"customer"`
-	EndedAt           moment         `json:"ended_at"`
-	Items             *list          `json:"items"`
-	LatestInvoice     ref            `json:"latest_invoice"`
-	Metadata          Metadata       `json:"metadata"`
-	StartDate         int64          `json:"start_date"`
-	Status            string         `json:"status"`
-	TrialEnd          moment         `json:"trial_end"`
-	TrialStart        moment         `json:"trial_start"`
+	CancelAt          moment   `json:"cancel_at"`
+	CancelAtPeriodEnd bool     `json:"cancel_at_period_end"`
+	CanceledAt        moment   `json:"canceled_at"`
+	CollectionMethod  string   `json:"collection_method"`
+	Currency          string   `json:"currency"`
+	*currentPeriod             // Before basil.
+	Customer          ref      `json:"customer"`
+	EndedAt           moment   `json:"ended_at"`
+	Items             *list    `json:"items"`
+	LatestInvoice     ref      `json:"latest_invoice"`
+	Metadata          Metadata `json:"metadata"`
+	StartDate         int64    `json:"start_date"`
+	Status            string   `json:"status"`
+	TrialEnd          moment   `json:"trial_end"`
+	TrialStart        moment   `json:"trial_start"`
 
 	period   period
 	items    []*subscriptionItem
@@ -48,7 +48,7 @@ func (sub *subscription) render(v view) any {
 	out.LatestInvoice = link(v, "latest_invoice", sub.invoice)
 	out.Items = embeddedList(v.into("items"), sub.items, "/v1/subscription_items?subscription="+sub.ID)
 	if v.legacy {
-		out.Legacy = new(currentPeriod(sub.period))
+		out.currentPeriod = new(currentPeriod(sub.period))
 	}
 	return &out
 }
@@ -66,12 +66,12 @@ func (sub *subscription) startPeriod(start int64) {
 
 type subscriptionItem struct {
 	identity
-	Created      int64          `json:"created"`
-	Period       *currentPeriod `json:",embed"` // From basil.
-	Metadata     Metadata       `json:"metadata"`
-	Price        *price         `json:"price"`
-	Quantity     int64          `json:"quantity"`
-	Subscription string         `json:"subscription"`
+	Created        int64    `json:"created"`
+	*currentPeriod          // From basil.
+	Metadata       Metadata `json:"metadata"`
+	Price          *price   `json:"price"`
+	Quantity       int64    `json:"quantity"`
+	Subscription   string   `json:"subscription"`
 
 	owner *subscription
 }
@@ -79,7 +79,7 @@ type subscriptionItem struct {
 func (item *subscriptionItem) render(v view) any {
 	out := *item
 	if !v.legacy {
-		out.Period = new(currentPeriod(item.owner.period))
+		out.currentPeriod = new(currentPeriod(item.owner.period))
 	}
 	return &out
 }
