@@ -1,0 +1,228 @@
+package stripe
+
+import (
+	"cmp"
+	"slices"
+
+	"paidonce/internal/money"
+)
+
+// The JSON of these types is how the ledger stores them: add fields freely, but
+// rename none without a migration.
+
+// Kind is a type of Stripe object, by Stripe's name for it.
+type Kind string
+
+// The kinds of object that are read.
+const (
+	KindSession        Kind = "checkout.session"
+	KindIntent         Kind = "payment_intent"
+	KindCharge         Kind = "charge"
+	KindInvoice        Kind = "invoice"
+	KindInvoicePayment Kind = "invoice_payment"
+	KindRefund         Kind = "refund"
+	KindDispute        Kind = "dispute"
+	KindSubscription   Kind = "subscription"
+)
+
+// Status is an object's status. The set is open: Stripe adds to it.
+type Status string
+
+// The statuses that rules depend on.
+const (
+	Active                Status = "active"
+	Canceled              Status = "canceled"
+	Complete              Status = "complete"
+	Expired               Status = "expired"
+	Failed                Status = "failed"
+	Incomplete            Status = "incomplete"
+	IncompleteExpired     Status = "incomplete_expired"
+	Lost                  Status = "lost"
+	Open                  Status = "open"
+	Paid                  Status = "paid"
+	PastDue               Status = "past_due"
+	Processing            Status = "processing"
+	RequiresCapture       Status = "requires_capture"
+	RequiresPaymentMethod Status = "requires_payment_method"
+	Succeeded             Status = "succeeded"
+	Trialing              Status = "trialing"
+	Uncollectible         Status = "uncollectible"
+	Void                  Status = "void"
+)
+
+// Links are the objects of the same sale that an object names.
+type Links struct {
+	Intent  ID `json:"intent,omitzero"`
+	Charge  ID `json:"charge,omitzero"`
+	Invoice ID `json:"invoice,omitzero"`
+	Begins  ID `json:"begins,omitzero"` // the subscription whose first order this is
+}
+
+// Or fills what l lacks from other.
+func (l Links) Or(other Links) Links {
+	return Links{cmp.Or(l.Intent, other.Intent), cmp.Or(l.Charge, other.Charge), cmp.Or(l.Invoice, other.Invoice), cmp.Or(l.Begins, other.Begins)}
+}
+
+// Object is what every kind of object has.
+type Object struct {
+	ID       ID          `json:"id"`
+	AsOf     Stamp       `json:"as_of"`
+	Created  Time        `json:"created,omitzero"`
+	Status   Status      `json:"status,omitzero"`
+	Was      Status      `json:"was,omitzero"` // the status that its event says it left
+	Links    Links       `json:"links,omitzero"`
+	Total    money.Money `json:"total"`
+	Buyer    Buyer       `json:"buyer,omitzero"`
+	Shipping *Shipping   `json:"shipping,omitzero"`
+	Items    []Item      `json:"items,omitzero"`
+	Metadata Metadata    `json:"metadata,omitempty"`
+
+	// MoreItems is set when Items is only the first page.
+	MoreItems bool `json:"more_items,omitzero"`
+}
+
+// Base returns the object's common part.
+func (o *Object) Base() *Object { return o }
+
+// Reference returns the shop's own name for the sale, if the object carries it.
+func (o *Object) Reference() Text { return Text(o.Metadata[ReferenceKey]) }
+
+// Session is a Checkout Session.
+type Session struct {
+	Object
+	Setup             bool `json:"setup,omitzero"`   // it saves a card and sells nothing
+	Settled           bool `json:"settled,omitzero"` // complete, and paid or free
+	ClientReferenceID Text `json:"client_reference_id,omitzero"`
+}
+
+// Intent is a PaymentIntent.
+type Intent struct {
+	Object
+	Received int64 `json:"received,omitzero"` // less than the total after a partial capture
+	Declined bool  `json:"declined,omitzero"` // its last attempt failed
+}
+
+// Charge is a charge that succeeded.
+type Charge struct {
+	Object
+	Captured int64 `json:"captured,omitzero"`
+	Refunded int64 `json:"refunded,omitzero"`
+	Disputed bool  `json:"disputed,omitzero"`
+}
+
+// Invoice is an invoice. Its total is the amount due.
+type Invoice struct {
+	Object
+	Subscription ID   `json:"subscription,omitzero"`
+	Attempts     int  `json:"attempts,omitzero"`
+	PeriodEnd    Time `json:"period_end,omitzero"` // the end of what its lines pay for
+	Proration    bool `json:"proration,omitzero"`  // it only adjusts a period already billed
+}
+
+// InvoicePayment says which payment is for which invoice.
+type InvoicePayment struct {
+	Object
+	Default bool `json:"default,omitzero"`
+}
+
+// Refund is a refund.
+type Refund struct{ Object }
+
+// Undone reports whether the money stayed with the shop after all.
+func (r *Refund) Undone() bool { return r.Status == Failed || r.Status == Canceled }
+
+// Dispute is a chargeback or an inquiry.
+type Dispute struct {
+	Object
+	Reason Text `json:"reason,omitzero"`
+	DueBy  Time `json:"due_by,omitzero"` // for evidence; zero if none is allowed
+}
+
+// Closed reports whether the dispute is decided. A status we do not know is open.
+func (d *Dispute) Closed() bool {
+	return slices.Contains([]Status{"won", Lost, "warning_closed", "prevented", "charge_refunded"}, d.Status)
+}
+
+// Subscription is one state of a subscription.
+type Subscription struct {
+	Object
+	PeriodStart Time `json:"period_start,omitzero"`
+	PeriodEnd   Time `json:"period_end,omitzero"`
+	CancelAt    Time `json:"cancel_at,omitzero"`
+	EndedAt     Time `json:"ended_at,omitzero"`
+
+	Since  Time  `json:"since,omitzero"`  // it has had this status at least since then
+	Before Terms `json:"before,omitzero"` // what an update changed it from
+}
+
+// Objects are states of the objects of one sale.
+type Objects struct {
+	Sessions      []*Session        `json:"sessions,omitzero"`
+	Invoices      []*Invoice        `json:"invoices,omitzero"`
+	Intents       []*Intent         `json:"intents,omitzero"`
+	Charges       []*Charge         `json:"charges,omitzero"`
+	Payments      []*InvoicePayment `json:"payments,omitzero"`
+	Refunds       []*Refund         `json:"refunds,omitzero"`
+	Disputes      []*Dispute        `json:"disputes,omitzero"`
+	Subscriptions []*Subscription   `json:"subscriptions,omitzero"` // the latest few states of one
+}
+
+// All returns every object's common part, those that know the buyer best first.
+func (o *Objects) All() []*Object {
+	all := bases(nil, o.Sessions)
+	all = bases(bases(bases(all, o.Invoices), o.Intents), o.Charges)
+	return bases(bases(bases(bases(all, o.Payments), o.Refunds), o.Disputes), o.Subscriptions)
+}
+
+func bases[T interface{ Base() *Object }](all []*Object, list []T) []*Object {
+	for _, v := range list {
+		all = append(all, v.Base())
+	}
+	return all
+}
+
+// Find returns the object with an ID, or nil.
+func (o *Objects) Find(id ID) *Object {
+	for _, object := range o.All() {
+		if object.ID == id {
+			return object
+		}
+	}
+	return nil
+}
+
+// IDs returns the objects' own IDs and those that they name, each once.
+func (o *Objects) IDs() []ID {
+	var ids []ID
+	for _, object := range o.All() {
+		ids = append(ids, object.ID, object.Links.Intent, object.Links.Charge, object.Links.Invoice, object.Links.Begins)
+	}
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id ID) bool { return id == "" })
+}
+
+// Intent returns the sale's PaymentIntent, whether or not it has been read. Of
+// several payments for one invoice it prefers a paid one, then the default.
+func (o *Objects) Intent() ID {
+	var best *InvoicePayment
+	rank := func(p *InvoicePayment) int64 { return 2*flag(p.Status == Paid) + flag(p.Default) }
+	for _, p := range o.Payments {
+		if p.Links.Intent != "" && (best == nil || rank(p) > rank(best)) {
+			best = p
+		}
+	}
+	if best != nil {
+		return best.Links.Intent
+	}
+	return o.named().Intent
+}
+
+// Links returns the objects that the sale consists of, whether or not they have been read.
+func (o *Objects) Links() Links { return Links{Intent: o.Intent()}.Or(o.named()) }
+
+func (o *Objects) named() (links Links) {
+	for _, object := range o.All() {
+		links = links.Or(object.Links)
+	}
+	return links
+}
