@@ -1,0 +1,103 @@
+// Package job is how packages ask for work and look at it. The root's worker
+// claims, runs and retries it.
+package job
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"paidonce/internal/db"
+	"paidonce/internal/history"
+)
+
+// Kind says what a job does, and what its subject is the seq of. Each kind has
+// workers of its own, so that trouble with one delays no other.
+type Kind string
+
+// The kinds of job.
+const (
+	Event     Kind = "event"      // apply an event to the ledger
+	Callback  Kind = "callback"   // deliver a message to the shop's app
+	Mail      Kind = "mail"       // send a mail to a buyer
+	OwnerMail Kind = "owner_mail" // send a digest to the owner
+	Digest    Kind = "digest"     // gather alerts into a digest; its subject is 0
+)
+
+// State is where a job stands. A finished job is deleted.
+type State string
+
+// The states of a job.
+const (
+	Ready   State = "ready"   // runs at RunAt
+	Blocked State = "blocked" // waits for an earlier job of its lane
+	Held    State = "held"    // set aside, and lets its lane pass
+	Dead    State = "dead"    // given up on, until someone retries it
+)
+
+// Key names a job.
+type Key struct {
+	Kind    Kind
+	Subject int64
+}
+
+func (k Key) String() string { return string(k.Kind) + "-" + strconv.FormatInt(k.Subject, 10) }
+
+// ParseKey reads what Key.String wrote.
+func ParseKey(s string) (Key, error) {
+	kind, number, _ := strings.Cut(s, "-")
+	subject, err := strconv.ParseInt(number, 10, 64)
+	if err != nil {
+		return Key{}, fmt.Errorf("%q does not name a job", s)
+	}
+	return Key{Kind(kind), subject}, nil
+}
+
+// Note adds an entry to the history of the job's subject.
+func (k Key) Note(tx *db.Tx, kind history.Kind, text string) error {
+	return history.Add(tx, history.Topic(k.Kind), k.Subject, kind, text)
+}
+
+// Job is a piece of unfinished work.
+type Job struct {
+	Key
+	State        State
+	Lane         string // jobs of one lane run one at a time, in order; empty for none
+	QueuedAt     time.Time
+	RunAt        time.Time
+	Attempts     int // that have failed
+	FailingSince time.Time
+	LastError    string
+}
+
+// Select begins a query whose rows Fields scans.
+const Select = `SELECT kind, subject, state, lane, queued_ms, run_ms, attempts, failing_ms, last_error FROM jobs `
+
+// Fields lists where the columns of Select go.
+func Fields(j *Job) []any {
+	return []any{&j.Kind, &j.Subject, &j.State, db.Text(&j.Lane), db.Time(&j.QueuedAt), db.Time(&j.RunAt),
+		&j.Attempts, db.Time(&j.FailingSince), &j.LastError}
+}
+
+// Finish commits a job's effect together with its completion.
+type Finish func(effect func(tx *db.Tx) error) error
+
+// A Runner does one job: first whatever needs the network, then finish. If it
+// returns an error the job is tried again later. The owner reads that error, so
+// it says what happened in plain words and holds no secret.
+type Runner func(ctx context.Context, j Job, finish Finish) error
+
+// Failure is an error that says how to retry.
+type Failure struct {
+	Err        error
+	Permanent  bool          // trying again cannot help: the job is dead at once
+	RetryAfter time.Duration // wait at least this long
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }
+
+// Permanent marks an error that trying again cannot mend.
+func Permanent(err error) error { return &Failure{Err: err, Permanent: true} }

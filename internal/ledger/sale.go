@@ -1,0 +1,121 @@
+package ledger
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"paidonce/internal/money"
+	"paidonce/internal/stripe"
+)
+
+// A sale is all that is known of a set of Stripe objects that name one another.
+// Its JSON is stored: add fields freely, but rename none without a migration.
+type sale struct {
+	seq int64 // 0 until it is stored
+
+	stripe.Objects
+	Livemode    bool    `json:"livemode,omitzero"`
+	Heard       heard   `json:"heard,omitzero"`
+	Told        told    `json:"told,omitzero"`
+	Owner       decided `json:"owner,omitzero"`
+	DuplicateOf OrderID `json:"duplicate_of,omitzero"`
+}
+
+// decided is what the owner has decided by hand.
+type decided struct {
+	Adopted bool `json:"adopted,omitzero"` // this unmatched payment is an order
+	Fulfil  bool `json:"fulfil,omitzero"`  // fulfil it, although it is a duplicate or no event said it was paid
+	Erased  bool `json:"erased,omitzero"`  // keep nothing about the buyer
+}
+
+// absorb takes in a sale that has turned out to be the same one.
+func (s *sale) absorb(other *sale) {
+	s.Merge(&other.Objects)
+	s.Heard, s.Told = s.Heard.and(other.Heard), s.Told.and(other.Told)
+	s.Owner = decided{s.Owner.Adopted || other.Owner.Adopted, s.Owner.Fulfil || other.Owner.Fulfil, s.Owner.Erased || other.Owner.Erased}
+	s.DuplicateOf = cmp.Or(s.DuplicateOf, other.DuplicateOf)
+	// Two halves of one purchase are no double payment.
+	if slices.Contains(s.IDs(), s.DuplicateOf.stripeID()) {
+		s.DuplicateOf = ""
+	}
+}
+
+// session returns the completed Checkout Session, or nil.
+func (s *sale) session() *stripe.Session {
+	return first(s.Sessions, func(s *stripe.Session) bool { return s.Status == stripe.Complete && !s.Setup })
+}
+
+func (s *sale) sessionID() stripe.ID {
+	if session := s.session(); session != nil {
+		return session.ID
+	}
+	return ""
+}
+
+func (s *sale) invoice() *stripe.Invoice {
+	return first(s.Invoices, func(*stripe.Invoice) bool { return true })
+}
+
+func (s *sale) intent() *stripe.Intent {
+	id := s.Intent()
+	return first(s.Intents, func(i *stripe.Intent) bool { return i.ID == id })
+}
+
+func first[T any](list []*T, match func(*T) bool) *T {
+	if i := slices.IndexFunc(list, match); i >= 0 {
+		return list[i]
+	}
+	return nil
+}
+
+// principal returns the object that says what the sale costs and when it was
+// made. An invoice comes first, as its amount due allows for a credit balance.
+func (s *sale) principal() *stripe.Object {
+	priced := stripe.Objects{Invoices: s.Invoices}
+	all := append(priced.All(), s.All()...)
+	return cmp.Or(first(all, func(o *stripe.Object) bool { return o.Total.Currency != "" }), all[0])
+}
+
+// total is what the buyer pays: after a partial capture, what was captured.
+func (s *sale) total() money.Money {
+	total := s.principal().Total
+	if uncaptured(&s.Objects) > 0 && s.received() < total.Amount {
+		total.Amount = s.received()
+	}
+	return total
+}
+
+func (s *sale) buyer() (buyer stripe.Buyer) {
+	for _, object := range s.All() {
+		buyer = buyer.Or(object.Buyer)
+	}
+	return buyer
+}
+
+// forget drops what could identify the buyer. Stripe's IDs and the shop's own
+// names for the sale and the user stay, because repeats and access rest on them.
+func (s *sale) forget() {
+	for _, object := range s.All() {
+		object.Buyer, object.Shipping = stripe.Buyer{Customer: object.Buyer.Customer}, nil
+		reference := object.Reference()
+		object.Metadata = nil
+		if reference != "" {
+			object.Metadata = stripe.Metadata{stripe.ReferenceKey: string(anonymous(reference))}
+		}
+	}
+	for _, session := range s.Sessions {
+		session.ClientReferenceID = anonymous(session.ClientReferenceID)
+	}
+}
+
+// anonymous replaces a name that holds a mail address with a digest of it.
+func anonymous(name stripe.Text) stripe.Text {
+	if !strings.Contains(string(name), "@") {
+		return name
+	}
+	digest := sha256.Sum256([]byte(name))
+	return stripe.Text(fmt.Sprintf("erased_%x", digest[:12]))
+}

@@ -1,0 +1,148 @@
+package ledger
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"paidonce/internal/money"
+	"paidonce/internal/stripe"
+)
+
+// The JSON of these types is the public API, and the data of messages.
+
+const orderPrefix = "ord_"
+
+// OrderID is ord_ and then the ID of one of the order's Stripe objects.
+type OrderID string
+
+func (id OrderID) stripeID() stripe.ID { return stripe.ID(strings.TrimPrefix(string(id), orderPrefix)) }
+
+// MarshalJSONTo writes null for no ID.
+func (id OrderID) MarshalJSONTo(enc *jsontext.Encoder) error {
+	return stripe.Text(id).MarshalJSONTo(enc)
+}
+
+// Status is where an order stands. rules.go decides it.
+type Status string
+
+// The statuses of an order.
+const (
+	Pending     Status = "pending"
+	Paid        Status = "paid"
+	Failed      Status = "failed"
+	Canceled    Status = "canceled"
+	Refunded    Status = "refunded"
+	Disputed    Status = "disputed"
+	ChargedBack Status = "charged_back"
+	Duplicate   Status = "duplicate"
+)
+
+// Statuses lists every status.
+var Statuses = []Status{Pending, Paid, Failed, Canceled, Refunded, Disputed, ChargedBack, Duplicate}
+
+// WasPaid reports whether an order with this status has been paid, whatever came after.
+func (s Status) WasPaid() bool { return s != Pending && s != Failed && s != Canceled }
+
+// Order is one purchase.
+type Order struct {
+	Sale int64 `json:"-"` // the seq that its events, messages, mails and alerts carry
+
+	ID                OrderID     `json:"id"`
+	Status            Status      `json:"status"`
+	Total             money.Money `json:",embed"`
+	AmountRefunded    int64       `json:"amount_refunded"`
+	Fulfilled         bool        `json:"fulfilled"` // it has had order.paid
+	DuplicateOf       OrderID     `json:"duplicate_of"`
+	Email             stripe.Text `json:"email"`
+	Name              stripe.Text `json:"name"`
+	Reference         stripe.Text `json:"reference"`
+	ClientReferenceID stripe.Text `json:"client_reference_id"`
+	Customer          stripe.ID   `json:"customer"`
+	PaymentIntent     stripe.ID   `json:"payment_intent"`
+	CheckoutSession   stripe.ID   `json:"checkout_session"`
+	Invoice           stripe.ID   `json:"invoice"`
+	Subscription      stripe.ID   `json:"subscription"`
+	Details
+	Livemode bool        `json:"livemode"`
+	Created  stripe.Time `json:"created"`
+}
+
+// Details is the part of an order that no query selects by.
+type Details struct {
+	Items     []stripe.Item    `json:"items"`
+	Shipping  *stripe.Shipping `json:"shipping"`
+	Metadata  stripe.Metadata  `json:"metadata"`
+	Refunds   []Refund         `json:"refunds"`
+	Disputes  []Dispute        `json:"disputes"`
+	PeriodEnd stripe.Time      `json:"period_end,omitzero"` // of what an invoice pays for
+	Proration bool             `json:"proration,omitzero"`  // its invoice only adjusts a period already billed
+}
+
+// Net is what the shop keeps of the order, before Stripe's fees.
+func (o *Order) Net() money.Money {
+	kept := o.Total.Amount - o.AmountRefunded
+	for _, d := range o.Disputes {
+		kept -= when(d.Status == stripe.Lost, d.Total.Amount)
+	}
+	return o.Total.Currency.Of(when(o.Status.WasPaid(), max(kept, 0)))
+}
+
+// Refund is a refund of an order. Without a key the list can be short of
+// amount_refunded, since not every API version has an event for each refund.
+type Refund struct {
+	ID      stripe.ID     `json:"id"`
+	Status  stripe.Status `json:"status"`
+	Total   money.Money   `json:",embed"`
+	Created stripe.Time   `json:"created"`
+}
+
+// Dispute is a chargeback or an inquiry about an order.
+type Dispute struct {
+	ID      stripe.ID     `json:"id"`
+	Status  stripe.Status `json:"status"`
+	Total   money.Money   `json:",embed"`
+	Reason  stripe.Text   `json:"reason"`
+	DueBy   stripe.Time   `json:"evidence_due_by"`
+	Created stripe.Time   `json:"created"`
+}
+
+// Subscription is a subscription as it now is.
+type Subscription struct {
+	Sale int64 `json:"-"` // shared with its first order
+
+	ID                 stripe.ID       `json:"id"`
+	Status             stripe.Status   `json:"status"`
+	Customer           stripe.ID       `json:"customer"`
+	Email              stripe.Text     `json:"email"`
+	ClientReferenceID  stripe.Text     `json:"client_reference_id"`
+	Plan               stripe.Text     `json:"plan"`     // of the first item
+	Quantity           int64           `json:"quantity"` // its seats
+	Items              []stripe.Item   `json:"items"`
+	Currency           money.Currency  `json:"currency"`
+	CurrentPeriodStart stripe.Time     `json:"current_period_start"`
+	CurrentPeriodEnd   stripe.Time     `json:"current_period_end"`
+	CancelAt           stripe.Time     `json:"cancel_at"`
+	EndedAt            stripe.Time     `json:"ended_at"`
+	PastDueSince       stripe.Time     `json:"past_due_since"`
+	Metadata           stripe.Metadata `json:"metadata"`
+	Livemode           bool            `json:"livemode"`
+	Created            stripe.Time     `json:"created"`
+}
+
+// UnmatchedPayment is money that came in with no order to put it to.
+type UnmatchedPayment struct {
+	Sale int64 `json:"-"`
+
+	ID             stripe.ID   `json:"id"` // of the PaymentIntent, invoice or charge
+	Reason         string      `json:"reason"`
+	Total          money.Money `json:",embed"`
+	AmountRefunded int64       `json:"amount_refunded"`
+	PaymentIntent  stripe.ID   `json:"payment_intent"`
+	Invoice        stripe.ID   `json:"invoice"`
+	Customer       stripe.ID   `json:"customer"`
+	Email          stripe.Text `json:"email"`
+	Name           stripe.Text `json:"name"`
+	Livemode       bool        `json:"livemode"`
+	Created        stripe.Time `json:"created"`
+}
