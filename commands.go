@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"paidonce/internal/cli"
+	"paidonce/internal/config"
+	"paidonce/internal/console"
+	"paidonce/internal/demo"
+	"paidonce/internal/shop"
+)
+
+// execute runs a command line and returns its exit code.
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	log := console.NewLogger(stderr)
+	serveCommand := &cobra.Command{
+		Use:   "serve",
+		Short: "Receive Stripe's webhooks and act on them (the default)",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), log, stderr) },
+	}
+	root := &cobra.Command{
+		Use: "paidonce",
+		Long: "paidonce turns Stripe's webhooks into exactly one order, one receipt and one message to your app.\n" +
+			"Settings come from the environment and from ./.env. To look around with none, run: paidonce demo",
+		RunE: serveCommand.RunE,
+	}
+	root.AddCommand(serveCommand, demo.Command(startDemo))
+	return cli.Execute(ctx, root, cli.Env{Stdout: stdout, Stderr: stderr, Config: config.Load,
+		Open: func(ctx context.Context, c *config.Config, create bool) (*shop.Shop, io.Closer, error) {
+			return openShop(ctx, c, create, log)
+		}}, args)
+}
+
+// serve runs a server until ctx ends.
+func serve(ctx context.Context, log *slog.Logger, stderr io.Writer) error {
+	c, err := config.Load()
+	if err != nil {
+		return err
+	}
+	// The live heap is a few megabytes, so Go's default would collect it all the
+	// time. This collects less often and still fits a 256 MB machine.
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(48 << 20)
+	}
+	s, err := startServer(c, log, time.Now)
+	if err != nil {
+		return err
+	}
+	console.Announce(stderr, log, c, s.url)
+	select {
+	case <-ctx.Done():
+		log.Info("stopping")
+	case err = <-s.failed:
+	}
+	return errors.Join(err, s.Close())
+}
+
+func startDemo(c *config.Config, log *slog.Logger, now func() time.Time) (demo.Server, error) {
+	s, err := startServer(c, log, now)
+	if err != nil {
+		return demo.Server{}, err
+	}
+	return demo.Server{Shop: s.Shop, URL: s.url, Close: s.Close}, nil
+}
+
+// openShop opens the database for a command, which may run beside a server.
+func openShop(ctx context.Context, c *config.Config, create bool, log *slog.Logger) (*shop.Shop, io.Closer, error) {
+	if _, err := os.Stat(c.DB); !create && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("there is no database at %s. Run this where the server runs, or set PAIDONCE_DB", c.DB)
+	}
+	st, err := openStore(ctx, c.DB, time.Now)
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := newShop(ctx, c, st, log, func(string, int) {})
+	if err != nil {
+		return nil, nil, cmp.Or(err, st.Close())
+	}
+	return s, st, nil
+}

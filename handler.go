@@ -1,0 +1,207 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"paidonce/internal/alert"
+	"paidonce/internal/db"
+	"paidonce/internal/gate"
+	"paidonce/internal/history"
+	"paidonce/internal/inbox"
+	"paidonce/internal/job"
+	"paidonce/internal/ledger"
+	"paidonce/internal/metrics"
+	"paidonce/internal/reply"
+	"paidonce/internal/shop"
+	"paidonce/internal/stripe"
+)
+
+// intake takes events in: it verifies, records and only then answers.
+type intake struct {
+	*shop.Shop
+	metrics *metrics.Metrics
+	bodies  *gate.Bodies
+	mode    atomic.Pointer[shop.Mode] // the database's, once that is fixed
+
+	// Anyone can send bad requests, so only so many reach the log and the database.
+	complaints *rate.Limiter
+	unlogged   atomic.Int64
+}
+
+func newIntake(s *shop.Shop, m *metrics.Metrics) *intake {
+	return &intake{Shop: s, metrics: m, bodies: gate.NewBodies(), complaints: rate.NewLimiter(rate.Every(10*time.Second), 10)}
+}
+
+// webhook returns the handler of an endpoint that these secrets sign for.
+func (in *intake) webhook(secrets []string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		start, outcome := time.Now(), metrics.Refused
+		defer func() { in.metrics.Delivery(outcome, time.Since(start)) }()
+
+		signature := r.Header.Get("Stripe-Signature")
+		if signature == "" && r.ContentLength <= gate.MaxBody {
+			in.refuse(w, r, stripe.Unsigned)
+			return
+		}
+		err := in.bodies.Read(r, func(body []byte) { outcome = in.receive(w, r, body, signature, secrets) })
+		switch {
+		case errors.Is(err, gate.ErrTooLarge):
+			in.complain(w, http.StatusRequestEntityTooLarge, "too_large", err.Error())
+		case errors.Is(err, gate.ErrCutShort):
+			in.complain(w, http.StatusBadRequest, "cut_short", err.Error())
+		case err != nil:
+			outcome = in.fail(w, err)
+		}
+	}
+}
+
+func (in *intake) receive(w http.ResponseWriter, r *http.Request, body []byte, signature string, secrets []string) metrics.Outcome {
+	if refusal := stripe.Verify(body, signature, secrets, time.Now()); refusal != nil {
+		in.refuse(w, r, refusal)
+		return metrics.Refused
+	}
+	event, err := stripe.ReadEnvelope(body)
+	if err != nil {
+		in.refuse(w, r, &stripe.Refusal{Cause: stripe.NotAnEvent, Advice: "The body is signed but is not a Stripe event: " + err.Error() + "."})
+		return metrics.Refused
+	}
+	isNew, err := in.record(r.Context(), event, body, inbox.Webhook)
+	if err != nil {
+		return in.fail(w, err)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if !isNew {
+		in.Log.Info("duplicate event ignored", "event", event.ID, "type", event.Type)
+		_, _ = io.WriteString(w, `{"received":true,"duplicate":true}`)
+		return metrics.Duplicate
+	}
+	_, _ = io.WriteString(w, `{"received":true}`)
+	return metrics.Accepted
+}
+
+var errLiveEvent = errors.New("This is a live event, but this database holds test data. " +
+	"Set PAIDONCE_DB to a new file and use the live key; Stripe keeps retrying until then")
+
+// record stores an event with its job in one commit, and reports whether it was
+// new. The UNIQUE constraint on its ID decides. Catch-up comes in here too.
+func (in *intake) record(ctx context.Context, e stripe.Envelope, body []byte, source inbox.Source) (isNew bool, err error) {
+	var mode shop.Mode
+	var ignored string
+	err = in.DB.Write(ctx, func(tx *db.Tx) (err error) {
+		if mode, err = in.modeFor(tx, e); err != nil {
+			return err
+		}
+		ignored = ledger.WhyIgnored(e)
+		if mode == shop.Test && e.Livemode {
+			return errLiveEvent
+		} else if mode == shop.Live && !e.Livemode {
+			ignored = "it is a test event, and this database holds live data"
+		}
+		isNew, err = insertEvent(tx, e, body, source, ignored)
+		if err != nil || isNew || source != inbox.Webhook {
+			return err
+		}
+		return countRepeat(tx, e.ID)
+	})
+	if err != nil {
+		return false, err
+	}
+	if mode != shop.Undecided {
+		in.mode.Store(&mode)
+	}
+	if isNew && ignored != "" {
+		in.Log.Info("event ignored", "event", e.ID, "type", e.Type, "outcome", ignored)
+	}
+	return isNew, nil
+}
+
+// modeFor returns the database's mode, which the shop's own first event fixes if no key has.
+func (in *intake) modeFor(tx *db.Tx, e stripe.Envelope) (shop.Mode, error) {
+	if mode := in.mode.Load(); mode != nil {
+		return *mode, nil
+	}
+	if e.Account != "" {
+		return shop.Decide(tx, shop.Undecided)
+	}
+	return shop.Decide(tx, shop.ModeOf(e.Livemode))
+}
+
+func insertEvent(tx *db.Tx, e stripe.Envelope, body []byte, source inbox.Source, ignored string) (isNew bool, err error) {
+	state := inbox.Pending
+	if ignored != "" {
+		state = inbox.Ignored
+	}
+	seq, err := tx.Insert(`INSERT INTO events (id, type, object, created, received_ms, source, deliveries, state, outcome)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
+		string(e.ID), string(e.Type), string(e.Object), int64(e.Created), tx.Now.UnixMilli(), string(source), source == inbox.Webhook, string(state), ignored)
+	if seq == 0 {
+		return false, err
+	}
+	if err := inbox.SetPayload(tx, seq, body); err != nil || state == inbox.Ignored {
+		return true, err
+	}
+	return true, job.Add(tx, job.Key{Kind: job.Event, Subject: seq}, tx.Now)
+}
+
+// countRepeat notes another delivery of an event. If its work is stuck, that
+// runs now: someone may have pressed Resend after mending the cause.
+func countRepeat(tx *db.Tx, id stripe.ID) error {
+	seq, err := db.Value[int64](tx, `UPDATE events SET deliveries = deliveries + 1 WHERE id = ? RETURNING seq`, string(id))
+	if err != nil {
+		return err
+	}
+	key := job.Key{Kind: job.Event, Subject: seq}
+	if err := key.Note(tx, history.Repeat, "Stripe delivered it again, and the repeat was ignored."); err != nil {
+		return err
+	}
+	if _, err := job.Retry(tx, key); err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE shop SET repeats = repeats + 1`)
+}
+
+// refuse answers 400, and shows the owner the likely cause.
+func (in *intake) refuse(w http.ResponseWriter, r *http.Request, refusal *stripe.Refusal) {
+	if in.complain(w, http.StatusBadRequest, string(refusal.Cause), refusal.Advice) {
+		in.showOwner(r.Context(), string(refusal.Cause), refusal.Advice)
+	}
+}
+
+// fail answers 503, so that Stripe tries again.
+func (in *intake) fail(w http.ResponseWriter, err error) metrics.Outcome {
+	if !errors.Is(err, errLiveEvent) {
+		in.complain(w, http.StatusServiceUnavailable, "not_stored", "The event could not be stored: "+err.Error())
+	} else if in.complain(w, http.StatusServiceUnavailable, "live_event", err.Error()+".") {
+		in.showOwner(context.Background(), "live_event", err.Error()+".")
+	}
+	return metrics.Failed
+}
+
+// complain answers with an error, and reports whether it was also logged.
+func (in *intake) complain(w http.ResponseWriter, status int, code, message string) bool {
+	reply.Error(w, status, code, message)
+	if !in.complaints.Allow() {
+		in.unlogged.Add(1)
+		return false
+	}
+	in.Log.Warn("webhook refused", "status", status, "cause", code, "advice", message, "unlogged_before", in.unlogged.Swap(0))
+	return true
+}
+
+func (in *intake) showOwner(ctx context.Context, cause, advice string) {
+	err := in.DB.Write(ctx, func(tx *db.Tx) error {
+		return in.Ledger.Alerts.Renew(tx, alert.Alert{Kind: alert.Refused, About: cause, ShowAt: tx.Now,
+			Text: fmt.Sprintf("A webhook was refused. %s", advice)})
+	})
+	if err != nil && ctx.Err() == nil {
+		in.Log.Error("cannot record a refused webhook", "error", err)
+	}
+}

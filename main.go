@@ -1,0 +1,209 @@
+// Command paidonce turns Stripe's webhooks, which come twice, late, out of order
+// or never, into exactly one order, one receipt and one message to a shop's app.
+//
+//	Stripe → handler.go → events + jobs (one commit, store.go) → 200
+//	         worker.go: read the current state (outside any transaction)
+//	                  → ledger change + messages owed + job done (one commit)
+//	                  → callback, mail (outside any transaction) → marked sent
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"paidonce/internal/admin"
+	"paidonce/internal/api"
+	"paidonce/internal/callback"
+	"paidonce/internal/catchup"
+	"paidonce/internal/config"
+	"paidonce/internal/db"
+	"paidonce/internal/gate"
+	"paidonce/internal/inbox"
+	"paidonce/internal/job"
+	"paidonce/internal/mail"
+	"paidonce/internal/metrics"
+	"paidonce/internal/reply"
+	"paidonce/internal/retention"
+	"paidonce/internal/shop"
+	"paidonce/internal/stripe"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// server is a running paidonce.
+type server struct {
+	*shop.Shop
+	store   *store
+	metrics *metrics.Metrics
+	url     string // of the listener
+
+	listeners  []*http.Server
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	failed     chan error // a listener that broke
+	unlock     func() error
+}
+
+// startServer opens the database, and starts to listen and to work.
+func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *server, err error) {
+	if len(c.WebhookSecrets) == 0 {
+		return nil, config.ErrNoWebhookSecret
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s := &server{stop: stop, failed: make(chan error, 2)}
+	if s.unlock, err = db.Lock(c.DB); err != nil {
+		return nil, fmt.Errorf("%s: %w", c.DB, err)
+	}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	if err := s.open(ctx, c, log, now); err != nil {
+		return nil, err
+	}
+
+	in := newIntake(s.Shop, s.metrics)
+	mailer, err := mail.New(s.Shop)
+	if err != nil {
+		return nil, err
+	}
+	w, err := s.newWorker(mailer)
+	if err != nil {
+		return nil, err
+	}
+	if c.MetricsAddr != "" {
+		if _, err := s.listen(ctx, "PAIDONCE_METRICS_ADDR", c.MetricsAddr, s.metrics.Handler()); err != nil {
+			return nil, err
+		}
+	}
+	if s.url, err = s.listen(ctx, "PAIDONCE_ADDR", c.Addr, s.routes(in, mailer)); err != nil {
+		return nil, err
+	}
+
+	s.background.Go(func() { w.run(ctx) })
+	s.background.Go(func() { retention.Run(ctx, s.Shop) })
+	if s.Stripe != nil {
+		s.background.Go(func() { catchup.Run(ctx, s.Shop, in.record) })
+	}
+	return s, nil
+}
+
+func (s *server) open(ctx context.Context, c *config.Config, log *slog.Logger, now func() time.Time) (err error) {
+	if s.store, err = openStore(ctx, c.DB, now); err != nil {
+		return err
+	}
+	err = s.store.Write(ctx, func(tx *db.Tx) error {
+		if err := shop.ClaimMode(tx, c); err != nil {
+			return err
+		}
+		return errors.Join(shop.Install(tx), resumeJobs(tx))
+	})
+	if err != nil {
+		return err
+	}
+	s.metrics = metrics.New(s.store.DB)
+	s.Shop, err = newShop(ctx, c, s.store, log, s.metrics.StripeRequest)
+	return err
+}
+
+func newShop(ctx context.Context, c *config.Config, st *store, log *slog.Logger, observe func(string, int)) (*shop.Shop, error) {
+	state, err := shop.ReadState(st.Read(ctx))
+	// Until a server has run, all that Stripe holds is from before the install.
+	return shop.New(c, st.DB, log, cmp.Or(state.Installed, stripe.Time(st.Now().Unix())), observe), err
+}
+
+func (s *server) routes(in *intake, mailer *mail.Mailer) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST /webhooks/stripe", in.webhook(s.Config.WebhookSecrets))
+	if secrets := s.Config.ConnectSecrets; len(secrets) > 0 {
+		mux.Handle("POST /webhooks/stripe/connect", in.webhook(secrets))
+	}
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
+		if _, err := shop.ReadState(s.DB.Read(r.Context())); err != nil {
+			reply.Error(w, http.StatusServiceUnavailable, "unhealthy", "The database cannot be read.")
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
+	mux.Handle("/api/", api.New(s.Shop))
+	pages := admin.New(s.Shop, mailer)
+	mux.Handle("/admin", pages)
+	mux.Handle("/admin/", pages)
+	mux.Handle("GET /{$}", http.RedirectHandler("/admin", http.StatusFound))
+	return mux
+}
+
+func (s *server) newWorker(mailer *mail.Mailer) (*worker, error) {
+	events := &inbox.Processor{DB: s.DB, Ledger: s.Ledger, Stripe: s.Stripe, Log: s.Log, Finished: s.metrics.EventFinished}
+	slots := maxBatch
+	if s.Stripe != nil {
+		// Enough that the rate limit sets the pace, even when Stripe takes a second to answer.
+		slots = min(slots, 8+2*s.Config.StripeRate)
+	}
+	w := &worker{store: s.store, log: s.Log, alerts: s.Ledger.Alerts, retryBase: s.Config.RetryBase,
+		queues: []queue{{kind: job.Event, what: "Handling an event from Stripe", run: events.Run, slots: slots}}}
+	if s.Config.CallbackURL != nil {
+		sender, err := callback.New(s.Shop)
+		if err != nil {
+			return nil, err
+		}
+		w.queues = append(w.queues, queue{kind: job.Callback, what: "A callback to your shop's app", run: sender.Run, slots: callback.Slots, forever: true})
+	}
+	if s.Config.SMTP != nil {
+		w.queues = append(w.queues,
+			queue{kind: job.Mail, what: "A mail to a buyer", run: mailer.Send, slots: mail.Slots},
+			queue{kind: job.OwnerMail, what: "A mail to you", run: mailer.Send, slots: 1},
+			queue{kind: job.Digest, what: "Gathering alerts for you", run: mailer.Digest, slots: 1})
+	}
+	return w, nil
+}
+
+// listen serves h and returns its URL. Requests that wait end with ctx.
+func (s *server) listen(ctx context.Context, setting, addr string, h http.Handler) (string, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return "", fmt.Errorf("%w. Stop what is using it, or change %s", err, setting)
+	}
+	srv := gate.NewServer(ctx, h, s.Log)
+	s.listeners = append(s.listeners, srv)
+	go func() {
+		if err := srv.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.failed <- err
+		}
+	}()
+	return gate.URL(addr, listener), nil
+}
+
+// Close drains requests and jobs side by side, then closes the database.
+func (s *server) Close() error {
+	s.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	for _, srv := range s.listeners {
+		if srv.Shutdown(ctx) != nil {
+			srv.Close()
+		}
+	}
+	s.background.Wait()
+	var err error
+	if s.store != nil {
+		err = s.store.Close()
+	}
+	return errors.Join(err, s.unlock())
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"paidonce/internal/db"
+	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
+	"paidonce/internal/stripe"
+	"paidonce/internal/stripesim"
+	model "paidonce/internal/stripesim/history"
+)
+
+var versions = []stripesim.Version{stripesim.Basil, stripesim.V2023, stripesim.Clover}
+
+// Each history is drawn from a fixed seed. rapid's -rapid.checks and -rapid.seed
+// flags explore further, and it shrinks what fails.
+func TestLedgerEqualsModel(t *testing.T) {
+	eachKeyMode(t, func(t *testing.T, key bool) {
+		rapid.Check(t, func(t *rapid.T) {
+			sim := newStripe(t, stripesim.Options{Version: rapid.SampledFrom(versions).Draw(t, "version"), Now: time.Now().Add(-time.Hour)})
+			source := model.SourceFunc(func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "choice") })
+			h := model.Play(sim, source, rapid.IntRange(1, 4).Draw(t, "stories"))
+			t.Log(strings.Join(h.Steps, "\n"))
+
+			deliveries := slices.DeleteFunc(slices.Clone(h.Events), func(e stripesim.Event) bool { return !actedOn(e) })
+			for _, e := range deliveries {
+				if rapid.IntRange(0, 4).Draw(t, "repeat") == 4 {
+					deliveries = append(deliveries, e)
+				}
+			}
+			s := newTestShop(t, setup{key: key, stripe: sim})
+			for _, i := range rapid.Permutation(indexes(len(deliveries))).Draw(t, "order") {
+				t.Log("deliver ", deliveries[i].Type, " ", deliveries[i].Created)
+				s.deliver(deliveries[i])
+				if !key { // with a key, the jobs are left to race
+					s.drain()
+				}
+			}
+			s.drain()
+			if err := s.compareWith(h.Expect(key)); err != nil {
+				t.Fatal(err)
+			}
+		})
+	})
+}
+
+func indexes(n int) (all []int) {
+	for i := range n {
+		all = append(all, i)
+	}
+	return all
+}
+
+func actedOn(e stripesim.Event) bool {
+	return slices.ContainsFunc(ledger.EventTypes(), func(t stripe.EventType) bool { return string(t) == e.Type })
+}
+
+// compareWith names the ways in which the ledger departs from the model.
+func (s *testShop) compareWith(want model.Ledger) error {
+	paid := map[int64]int{}
+	for _, m := range s.messages(outbox.OrderPaid) {
+		paid[m.Sale]++
+	}
+	var orders []model.ObservedOrder
+	for _, o := range s.orders() {
+		orders = append(orders, model.ObservedOrder{PaidMessages: paid[o.Sale], Order: model.Order{
+			Session: string(o.CheckoutSession), PaymentIntent: string(o.PaymentIntent), Invoice: string(o.Invoice), Subscription: string(o.Subscription),
+			Status: model.Status(o.Status), Amount: o.Total.Amount, AmountRefunded: o.AmountRefunded, Currency: string(o.Total.Currency),
+			Email: string(o.Email), Reference: string(o.Reference)}})
+	}
+	if err := want.CheckOrders(orders); err != nil {
+		return err
+	}
+	if counted := must(s.Status(s.read())).Orders; counted != int64(len(orders)) {
+		return fmt.Errorf("the running total counts %d orders, and there are %d", counted, len(orders))
+	}
+
+	var unmatched []model.Unmatched
+	for _, p := range must(ledger.UnmatchedPayments(s.read(), "", db.Page{})).Data {
+		u := model.Unmatched{PaymentIntent: string(p.ID), Amount: p.Total.Amount, Currency: string(p.Total.Currency)}
+		if p.ID == p.Invoice {
+			u.PaymentIntent, u.Invoice = "", string(p.ID)
+		}
+		unmatched = append(unmatched, u)
+	}
+	var subscriptions []model.Subscription
+	for _, sub := range must(ledger.Subscriptions(s.read(), ledger.SubscriptionFilter{}, db.Page{})).Data {
+		subscriptions = append(subscriptions, model.Subscription{ID: string(sub.ID), Status: string(sub.Status), Plan: string(sub.Plan),
+			Seats: sub.Quantity, PeriodEnd: int64(sub.CurrentPeriodEnd), CancelAt: int64(sub.CancelAt)})
+	}
+	return cmp.Or(sameSet("unmatched payments", unmatched, want.Unmatched), sameSet("subscriptions", subscriptions, want.Subscriptions))
+}
+
+func sameSet[T comparable](what string, have, want []T) error {
+	if len(have) != len(want) || slices.ContainsFunc(want, func(v T) bool { return !slices.Contains(have, v) }) {
+		return fmt.Errorf("%s are %+v, want %+v", what, have, want)
+	}
+	return nil
+}
