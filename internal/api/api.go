@@ -1,9 +1,100 @@
+// Package api is the JSON API under /api, which docs/openapi.yaml describes.
 package api
 
 import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
 	"net/http"
+	"strings"
+	"sync/atomic"
 
+	"paidonce/internal/reply"
 	"paidonce/internal/shop"
 )
 
-func New(s *shop.Shop) http.Handler { return http.NotFoundHandler() }
+type api struct {
+	*shop.Shop
+	waiting atomic.Int64 // requests that are held by wait
+}
+
+// An endpoint returns the body of a 200 answer, or an error.
+type endpoint func(r *http.Request) (any, error)
+
+// Route is one thing that the API does. Each path has one method.
+type Route struct {
+	Method, Path string
+	serve        endpoint
+}
+
+func (a *api) routes() []Route {
+	return []Route{
+		{http.MethodGet, "/api/status", a.status},
+		{http.MethodGet, "/api/events", a.events},
+		{http.MethodGet, "/api/events/{id}", a.event},
+		{http.MethodGet, "/api/orders", a.orders},
+		{http.MethodGet, "/api/orders/{id}", a.order},
+		{http.MethodGet, "/api/subscriptions", a.subscriptions},
+		{http.MethodGet, "/api/subscriptions/{id}", a.subscription},
+		{http.MethodGet, "/api/unmatched_payments", a.unmatchedPayments},
+		{http.MethodGet, "/api/messages", a.messages},
+	}
+}
+
+// New returns the handler of everything under /api/.
+func New(s *shop.Shop) http.Handler {
+	a := &api{Shop: s}
+	mux := http.NewServeMux()
+	for _, route := range a.routes() {
+		mux.Handle(route.Method+" "+route.Path, a.answer(route.serve))
+		mux.HandleFunc(route.Path, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Allow", route.Method)
+			reply.Error(w, http.StatusMethodNotAllowed, "method_not_allowed", fmt.Sprintf("%s takes %s, not %.20s.", route.Path, route.Method, r.Method))
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		reply.Error(w, http.StatusNotFound, "not_found", fmt.Sprintf("There is no route %.100q. docs/openapi.yaml lists them.", r.URL.Path))
+	})
+	return a.authorize(mux)
+}
+
+func (a *api) authorize(next http.Handler) http.HandlerFunc {
+	// Digests are compared, so that the time taken does not tell the key's length either.
+	key := sha256.Sum256([]byte(a.Config.APIKey))
+	return func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		given := sha256.Sum256([]byte(strings.TrimSpace(token)))
+		var code, message string
+		switch {
+		case a.Config.APIKey == "":
+			code, message = "api_closed", "The API is closed. To open it, set PAIDONCE_API_KEY to a long random string (openssl rand -hex 24) and restart."
+		case !strings.EqualFold(scheme, "Bearer"):
+			code, message = "unauthorized", "Send the value of PAIDONCE_API_KEY in the header Authorization: Bearer <key>."
+		case subtle.ConstantTimeCompare(key[:], given[:]) != 1:
+			code, message = "unauthorized", "The bearer token is not the value of PAIDONCE_API_KEY."
+		default:
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		reply.Error(w, http.StatusUnauthorized, code, message)
+	}
+}
+
+func (a *api) answer(serve endpoint) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, err := serve(r)
+		switch p, known := errors.AsType[*reply.Problem](err); {
+		case err == nil:
+			reply.JSON(w, http.StatusOK, body)
+		case known:
+			reply.Error(w, p.Status, p.Code, p.Message)
+		default:
+			if r.Context().Err() == nil {
+				a.Log.Error("API request failed", "route", r.Pattern, "error", err)
+			}
+			reply.Error(w, http.StatusInternalServerError, "internal", "The request failed, and is safe to repeat. The server's log has the cause.")
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"paidonce/internal/db"
+	"paidonce/internal/ledger"
+	"paidonce/internal/reply"
+)
+
+// A param takes a parameter's value, which is trimmed and not empty. Its error
+// completes the sentence "The parameter x …".
+type param func(value string) error
+
+// params are the query parameters of a route, by name.
+type params map[string]param
+
+// read refuses whatever it cannot use: a filter that was skipped would answer
+// with other people's orders.
+func (p params) read(r *http.Request) error {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return invalid("The query cannot be read: %v.", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		switch set, value := p[name], strings.TrimSpace(query.Get(name)); {
+		case set == nil:
+			return reply.Problemf(http.StatusBadRequest, "unknown_parameter", "There is no parameter %.100q. This route takes %s.", name, p.names())
+		case len(query[name]) > 1:
+			return invalid("The parameter %s is given more than once.", name)
+		case value == "":
+			return invalid("The parameter %s is empty. Give it a value or leave it out.", name)
+		default:
+			if err := set(value); err != nil {
+				return invalid("The parameter %s %v.", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (p params) names() string {
+	if len(p) == 0 {
+		return "none"
+	}
+	return strings.Join(slices.Sorted(maps.Keys(p)), ", ")
+}
+
+func invalid(format string, args ...any) error {
+	return reply.Problemf(http.StatusBadRequest, "invalid_parameter", format, args...)
+}
+
+// party adds the parameters that say who bought.
+func (p params) party(to *ledger.Party) params {
+	p["customer"], p["email"], p["client_reference_id"] = text(&to.Customer), email(&to.Email), text(&to.ClientReferenceID)
+	return p
+}
+
+// paging adds the parameters of a list.
+func (p params) paging(to *db.Page) params {
+	p["starting_after"] = text(&to.After)
+	p["limit"] = func(value string) (err error) {
+		if to.Limit, err = strconv.Atoi(value); err != nil || to.Limit < 1 || to.Limit > db.MaxLimit {
+			return fmt.Errorf("must be a whole number from 1 to %d", db.MaxLimit)
+		}
+		return nil
+	}
+	return p
+}
+
+func text[S ~string](to *S) param {
+	return func(value string) error {
+		*to = S(value)
+		return nil
+	}
+}
+
+// email puts back each plus sign that was typed into a URL, and so became a space.
+func email(to *string) param {
+	return func(value string) error {
+		*to = strings.ReplaceAll(value, " ", "+")
+		return nil
+	}
+}
+
+func oneOf[S ~string](to *S, allowed []S) param {
+	return func(value string) error {
+		if *to = S(strings.ToLower(value)); !slices.Contains(allowed, *to) {
+			return fmt.Errorf("must be one of %v", allowed)
+		}
+		return nil
+	}
+}
+
+// listed words the one way in which a list is not found.
+func listed[T any](list db.List[T], err error) (any, error) {
+	if errors.Is(err, db.ErrNotFound) {
+		return nil, invalid("The parameter starting_after names nothing in this list.")
+	}
+	return list, err
+}
+
+// named returns what a path's {id} names.
+func named[ID ~string, T any](r *http.Request, q db.Querier, what string, get func(db.Querier, ID) (T, error)) (any, error) {
+	v, err := get(q, pathID[ID](r))
+	if errors.Is(err, db.ErrNotFound) {
+		return nil, reply.Problemf(http.StatusNotFound, "not_found", "There is no %s %.100q.", what, pathID[ID](r))
+	}
+	return v, err
+}
+
+func pathID[ID ~string](r *http.Request) ID { return ID(strings.TrimSpace(r.PathValue("id"))) }

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"paidonce/internal/db"
+	"paidonce/internal/inbox"
+	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
+	"paidonce/internal/stripe"
+)
+
+var subscriptionStatuses = []stripe.Status{stripe.Incomplete, stripe.IncompleteExpired, stripe.Trialing, stripe.Active,
+	stripe.PastDue, "unpaid", "paused", stripe.Canceled}
+
+func (a *api) read(r *http.Request) db.Querier { return a.DB.Read(r.Context()) }
+
+func (a *api) status(r *http.Request) (any, error) {
+	if err := (params{}).read(r); err != nil {
+		return nil, err
+	}
+	return a.Status(a.read(r))
+}
+
+func (a *api) events(r *http.Request) (any, error) {
+	var f inbox.Filter
+	var page db.Page
+	if err := (params{"state": oneOf(&f.State, inbox.States)}).paging(&page).read(r); err != nil {
+		return nil, err
+	}
+	return listed(inbox.List(a.read(r), f, page))
+}
+
+func (a *api) event(r *http.Request) (any, error) {
+	if err := (params{}).read(r); err != nil {
+		return nil, err
+	}
+	return named(r, a.read(r), "event", inbox.Get)
+}
+
+func (a *api) orders(r *http.Request) (any, error) {
+	var f ledger.OrderFilter
+	var page db.Page
+	var patience time.Duration
+	err := params{
+		"id":               text(&f.ID),
+		"status":           oneOf(&f.Status, ledger.Statuses),
+		"reference":        text(&f.Reference),
+		"payment_intent":   text(&f.PaymentIntent),
+		"checkout_session": text(&f.CheckoutSession),
+		"invoice":          text(&f.Invoice),
+		"subscription":     text(&f.Subscription),
+		"wait":             wait(&patience),
+	}.party(&f.Party).paging(&page).read(r)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.waitUntilPaid(r, f, patience); err != nil {
+		return nil, err
+	}
+	return listed(ledger.Orders(a.read(r), f, page))
+}
+
+func (a *api) order(r *http.Request) (any, error) {
+	var patience time.Duration
+	if err := (params{"wait": wait(&patience)}).read(r); err != nil {
+		return nil, err
+	}
+	if err := a.waitUntilPaid(r, ledger.OrderFilter{ID: pathID[ledger.OrderID](r)}, patience); err != nil {
+		return nil, err
+	}
+	return named(r, a.read(r), "order", ledger.GetOrder)
+}
+
+func (a *api) subscriptions(r *http.Request) (any, error) {
+	var f ledger.SubscriptionFilter
+	var page db.Page
+	if err := (params{"status": oneOf(&f.Status, subscriptionStatuses)}).party(&f.Party).paging(&page).read(r); err != nil {
+		return nil, err
+	}
+	return listed(ledger.Subscriptions(a.read(r), f, page))
+}
+
+func (a *api) subscription(r *http.Request) (any, error) {
+	if err := (params{}).read(r); err != nil {
+		return nil, err
+	}
+	return named(r, a.read(r), "subscription", ledger.GetSubscription)
+}
+
+func (a *api) unmatchedPayments(r *http.Request) (any, error) {
+	var address string
+	var page db.Page
+	if err := (params{"email": email(&address)}).paging(&page).read(r); err != nil {
+		return nil, err
+	}
+	return listed(ledger.UnmatchedPayments(a.read(r), address, page))
+}
+
+func (a *api) messages(r *http.Request) (any, error) {
+	var page db.Page
+	if err := (params{}).paging(&page).read(r); err != nil {
+		return nil, err
+	}
+	return listed(outbox.Messages(a.read(r), outbox.MessageFilter{}, page))
+}
