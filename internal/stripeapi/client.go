@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -45,6 +46,7 @@ type Client struct {
 	// Reads queue here and not at the limiter, so that a backlog of them never
 	// stands between a buyer and a write.
 	turnstile chan struct{}
+	skew      atomic.Int64
 }
 
 // New returns a client.
@@ -59,7 +61,7 @@ func New(o Options) *Client {
 		URL:               new(cmp.Or(o.BaseURL, sdk.APIURL)),
 	}
 	return &Client{o, sdk.GetBackendWithConfig(sdk.APIBackend, config),
-		rate.NewLimiter(rate.Limit(o.PerSecond), min(burst, o.PerSecond)), make(chan struct{}, 1)}
+		rate.NewLimiter(rate.Limit(o.PerSecond), min(burst, o.PerSecond)), make(chan struct{}, 1), atomic.Int64{}}
 }
 
 // Answer is an object that Stripe returned.
@@ -84,8 +86,15 @@ func (c *Client) call(ctx context.Context, method, path, form string, params *sd
 		return Answer{}, failure
 	}
 	c.Observe(method, reply.LastResponse.StatusCode)
+	if date, err := http.ParseTime(reply.LastResponse.Header.Get("Date")); err == nil {
+		c.skew.Store(int64(date.Sub(c.Now())))
+	}
 	return Answer{reply.LastResponse.RawJSON, asOf, reply.LastResponse.Header}, nil
 }
+
+// Skew returns how far Stripe's clock was ahead of ours at its latest answer.
+// It errs on the low side, by up to a second and the time that the answer took.
+func (c *Client) Skew() time.Duration { return time.Duration(c.skew.Load()) }
 
 // Post sends an encoded form once, under an idempotency key. Whether to send it
 // again is the caller's decision. Stripe's errors are of type *Error.
