@@ -93,6 +93,12 @@ func Resolve(tx *db.Tx, id ID) error {
 	return tx.Exec(`UPDATE alerts SET state = 'resolved', mail_ms = NULL WHERE id = ? AND state = 'open'`, id)
 }
 
+// End is Resolve for a cause that can come back. It undoes a dismissal too, so
+// that the owner hears of the next time.
+func End(tx *db.Tx, id ID) error {
+	return tx.Exec(`UPDATE alerts SET state = 'resolved', mail_ms = NULL WHERE id = ? AND state <> 'resolved'`, id)
+}
+
 // ResolveJob closes the alerts about a job.
 func ResolveJob(tx *db.Tx, key job.Key) error {
 	if err := Resolve(tx, Failing.For(key.String())); err != nil {
