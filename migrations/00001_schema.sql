@@ -130,6 +130,15 @@ CREATE INDEX subscriptions_by_status ON subscriptions (status, created);
 CREATE INDEX subscriptions_by_customer ON subscriptions (customer, created) WHERE customer IS NOT NULL;
 CREATE INDEX subscriptions_by_client_reference ON subscriptions (client_reference_id, created) WHERE client_reference_id IS NOT NULL;
 CREATE INDEX subscriptions_by_email ON subscriptions (email_key, created) WHERE email_key IS NOT NULL;
+CREATE INDEX subscriptions_live ON subscriptions (current_period_end) WHERE status NOT IN ('canceled', 'incomplete_expired');
+
+-- Catch-up's reads of subscriptions that were past their period's end.
+CREATE TABLE rereads (
+    subscription TEXT PRIMARY KEY,
+    period_end   INTEGER NOT NULL,
+    tries        INTEGER NOT NULL, -- for this period_end
+    next_ms      INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE unmatched_payments (
     sale      INTEGER PRIMARY KEY,
