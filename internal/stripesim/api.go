@@ -24,6 +24,7 @@ const (
 	ErrorAfter        // The request takes effect, but the answer, and any replay of it, is 500.
 	AnswerLost        // The request takes effect, then the connection drops.
 	Hang              // Nothing happens until the client gives up.
+	Missing           // 404, as for an object of another account.
 )
 
 // Request is an API request with a valid key.
@@ -158,6 +159,8 @@ func (s *Stripe) admit(r *http.Request, parse func() *call, run endpoint) answer
 	case Forbidden:
 		return refusal(http.StatusForbidden, "", fmt.Sprintf("The provided key does not have the required permissions for this endpoint. "+
 			"Having the '%s' permission would allow this request to continue.", c.permission())).answer()
+	case Missing:
+		return refusal(http.StatusNotFound, "resource_missing", "No such object.").answer()
 	case ErrorBefore:
 		return internalError()
 	case Hang:
