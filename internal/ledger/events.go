@@ -37,6 +37,7 @@ var eventTypes = map[stripe.EventType]eventRule{
 	"payment_intent.payment_failed":            {stripe.KindIntent, saysFailed},
 	"payment_intent.canceled":                  {stripe.KindIntent, saysNothing},
 	"charge.succeeded":                         {stripe.KindCharge, saysPaidIfSettled},
+	"charge.captured":                          {stripe.KindCharge, saysPaid},
 
 	"invoice.paid":                 {stripe.KindInvoice, saysPaid},
 	"invoice.payment_succeeded":    {stripe.KindInvoice, saysPaid},
@@ -103,9 +104,19 @@ type heard struct {
 	FailedAt stripe.Time `json:"failed_at,omitzero"`
 	Refund   bool        `json:"refund,omitzero"`
 	Dispute  bool        `json:"dispute,omitzero"`
-	// Before basil, Stripe books the part of a payment that was not captured as a refund.
-	RestRefunded bool `json:"rest_refunded,omitzero"`
+	Rest     rest        `json:"rest,omitzero"`
 }
+
+// rest says how Stripe booked the part of a payment that was not captured. A
+// capture before basil books it as a refund, although the buyer never paid it.
+// The capture's own event shows which it was, and outranks the event's version.
+type rest int
+
+const (
+	restPresumedRefunded rest = iota + 1
+	restReleased
+	restRefunded
+)
 
 func (e *Event) heard() heard {
 	p, says := e.Payload, eventTypes[e.Type].says
@@ -117,11 +128,19 @@ func (e *Event) heard() heard {
 	case saysFailed:
 		h.FailedAt = p.Subject.AsOf.Time()
 	}
-	h.RestRefunded = p.APIVersion != "" && p.APIVersion < "2025-03-31" && uncaptured(&p.Objects) > 0
+	switch {
+	case uncaptured(&p.Objects) == 0:
+	case e.Type == "charge.captured" && slices.ContainsFunc(p.Charges, func(c *stripe.Charge) bool { return c.Refunded > 0 }):
+		h.Rest = restRefunded
+	case e.Type == "charge.captured":
+		h.Rest = restReleased
+	case p.APIVersion != "" && p.APIVersion < "2025-03-31":
+		h.Rest = restPresumedRefunded
+	}
 	return h
 }
 
 func (h heard) and(other heard) heard {
 	return heard{h.Paid || other.Paid, max(h.FailedAt, other.FailedAt), h.Refund || other.Refund,
-		h.Dispute || other.Dispute, h.RestRefunded || other.RestRefunded}
+		h.Dispute || other.Dispute, max(h.Rest, other.Rest)}
 }

@@ -129,7 +129,7 @@ func (s *sale) refunded() int64 {
 	}
 	total := sum(s.Refunds, func(r *stripe.Refund) int64 { return when(!r.Undone(), r.Total.Amount) })
 	total = max(total, sum(s.Charges, s.refundedOf))
-	if s.Heard.RestRefunded {
+	if s.Heard.Rest == restRefunded || s.Heard.Rest == restPresumedRefunded {
 		total -= uncaptured(&s.Objects)
 	}
 	return max(total, 0)

@@ -190,6 +190,7 @@ func (r reading) subscription(w *wire) *Subscription {
 	}
 	// Items can bill at different intervals. The period is the next to end.
 	for item := range w.Items.all {
+		s.Total.Currency = cmp.Or(s.Total.Currency, item.price().Currency)
 		if end := item.CurrentPeriodEnd; end != 0 && (s.PeriodEnd == 0 || w.CurrentPeriodEnd == 0 && end < s.PeriodEnd) {
 			s.PeriodStart, s.PeriodEnd = item.CurrentPeriodStart, end
 		}

@@ -117,12 +117,13 @@ type prorated struct {
 }
 
 type price struct {
-	ID         ID    `json:"id"`
-	LookupKey  Text  `json:"lookup_key"`
-	Nickname   Text  `json:"nickname"`
-	Product    ID    `json:"product"`
-	UnitAmount int64 `json:"unit_amount"`
-	Amount     int64 `json:"amount"`
+	ID         ID             `json:"id"`
+	LookupKey  Text           `json:"lookup_key"`
+	Nickname   Text           `json:"nickname"`
+	Product    ID             `json:"product"`
+	UnitAmount int64          `json:"unit_amount"`
+	Amount     int64          `json:"amount"`
+	Currency   money.Currency `json:"currency"`
 }
 
 // ref names another object, and holds it if it was expanded.
