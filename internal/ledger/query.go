@@ -62,6 +62,9 @@ type OrderFilter struct {
 	Invoice         stripe.ID
 	Subscription    stripe.ID
 	WasPaid         bool // only orders that have been paid, whatever came after
+
+	Sales        []int64     // unless nil, only the orders of these sales
+	From, Before stripe.Time // bounds on when it was made
 }
 
 // Orders returns a page of orders, newest first, or db.ErrNotFound if page.After names none.
@@ -76,6 +79,9 @@ func Orders(q db.Querier, f OrderFilter, page db.Page) (db.List[Order], error) {
 	if f.ID != "" {
 		where.Add("sale = (SELECT sale FROM sale_ids WHERE id = ?)", f.ID.stripeID())
 	}
+	if f.Sales != nil {
+		where.Add("sale IN (SELECT value FROM json_each(?))", db.JSON{V: f.Sales})
+	}
 	// The index on status leaves paid orders out, and any other filter is narrower.
 	if f.Status != "" && f.Status != Paid && len(where.Args) == 0 {
 		where.Add("status <> 'paid'")
@@ -83,6 +89,12 @@ func Orders(q db.Querier, f OrderFilter, page db.Page) (db.List[Order], error) {
 	where.Equal("status", string(f.Status))
 	if f.WasPaid {
 		where.Add("status NOT IN ('pending', 'failed', 'canceled')")
+	}
+	if f.From != 0 {
+		where.Add("created >= ?", f.From)
+	}
+	if f.Before != 0 && page.After == "" { // later pages must seek by their cursor, the tighter bound
+		where.Add("created < ?", f.Before)
 	}
 	page.After = string(OrderID(page.After).stripeID())
 	return newestFirst(q, OrderFields, "orders", SelectOrders, where, page)

@@ -33,6 +33,12 @@ func Stored(q db.Querier, id stripe.ID) (*stripe.Objects, error) {
 	return objects, db.JSON{V: objects}.Scan(s)
 }
 
+// ObjectsOf returns the stored states of a sale, or db.ErrNotFound.
+func ObjectsOf(q db.Querier, seq int64) (*stripe.Objects, error) {
+	s, err := loadSale(q, seq)
+	return &s.Objects, err
+}
+
 // gather loads the sale that some objects belong to. If they tie several
 // together, those become one. It returns the IDs that no sale lists yet.
 func (c *change) gather(objects *stripe.Objects) (unlisted []stripe.ID, err error) {
