@@ -3,6 +3,7 @@ package db
 import (
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"time"
 
@@ -37,6 +38,16 @@ func One[T any](q Querier, fields func(*T) []any, query string, args ...any) (T,
 		return *new(T), err
 	}
 	return all[0], nil
+}
+
+// Maybe turns the result of looking for one row into nil if there is none.
+func Maybe[T any](v T, err error) (*T, error) {
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &v, nil
 }
 
 // Value is One for a query of one column.
