@@ -15,7 +15,7 @@ const (
 )
 
 func (s *Stripe) postSession(c *call) any {
-	c.need("mode", "success_url", "line_items[0][price]")
+	c.need("mode", "success_url", "line_items[0][quantity]")
 	mode := c.choice("mode", "payment", "subscription")
 	email := c.text("customer_email")
 	spec := s.readCheckout(c)
@@ -58,10 +58,10 @@ func (s *Stripe) readCheckout(c *call) Checkout {
 		CancelURL:            c.webURL("cancel_url"),
 		ExpiresAt:            c.number("expires_at", s.now()+minSessionLife, s.now()+day),
 	}
-	for i := 0; c.Params.Has(indexed("line_items", i) + "[price]"); i++ {
+	for i := 0; c.has(indexed("line_items", i)); i++ {
 		item := indexed("line_items", i)
 		c.need(item + "[quantity]")
-		spec.Items = append(spec.Items, Item{Price: c.text(item + "[price]"), Quantity: c.number(item+"[quantity]", 1, maxQuantity)})
+		spec.Items = append(spec.Items, Item{Price: s.readPrice(c, item), Quantity: c.number(item+"[quantity]", 1, maxQuantity)})
 	}
 	// These only change Stripe's payment page.
 	c.flag("allow_promotion_codes")
@@ -70,6 +70,20 @@ func (s *Stripe) readCheckout(c *call) Checkout {
 	c.array("payment_method_types")
 	c.array("shipping_address_collection[allowed_countries]")
 	return spec
+}
+
+// readPrice returns the ID of a line's price. Like Stripe, it makes one of price_data.
+func (s *Stripe) readPrice(c *call, item string) string {
+	data := item + "[price_data]"
+	if !c.has(data) {
+		c.need(item + "[price]")
+		return c.text(item + "[price]")
+	}
+	c.need(data+"[currency]", data+"[unit_amount]", data+"[product_data][name]")
+	return store(s, s.newPrice(Price{
+		Name: c.text(data + "[product_data][name]"), Amount: c.number(data+"[unit_amount]", 0, maxAmount), Currency: c.text(data + "[currency]"),
+		Interval: Interval(c.choice(data+"[recurring][interval]", string(Monthly), string(Yearly))),
+	})).ID
 }
 
 func checkPrices(c *call, mode string, items []Item) {
