@@ -12,6 +12,7 @@ import (
 
 	"paidonce/internal/reply"
 	"paidonce/internal/shop"
+	"paidonce/internal/writes"
 )
 
 type api struct {
@@ -22,14 +23,15 @@ type api struct {
 // An endpoint returns the body of a 200 answer, or an error.
 type endpoint func(r *http.Request) (any, error)
 
-// Route is one thing that the API does. Each path has one method.
-type Route struct {
-	Method, Path string
+// route is one thing that the API does. Each path has one method.
+type route struct {
+	method, path string
 	serve        endpoint
 }
 
-func (a *api) routes() []Route {
-	return []Route{
+func (a *api) routes() []route {
+	writer := writes.New(a.Shop)
+	return []route{
 		{http.MethodGet, "/api/status", a.status},
 		{http.MethodGet, "/api/events", a.events},
 		{http.MethodGet, "/api/events/{id}", a.event},
@@ -39,7 +41,19 @@ func (a *api) routes() []Route {
 		{http.MethodGet, "/api/subscriptions/{id}", a.subscription},
 		{http.MethodGet, "/api/unmatched_payments", a.unmatchedPayments},
 		{http.MethodGet, "/api/messages", a.messages},
+		{http.MethodGet, "/api/access", a.access},
+		{http.MethodPost, "/api/checkout_sessions", post(writer.Session)},
+		{http.MethodPost, "/api/payment_intents", post(writer.Intent)},
+		{http.MethodPost, "/api/refunds", post(writer.Refund)},
 	}
+}
+
+// Routes returns the method and path of every route, as in "GET /api/status".
+func Routes() (patterns []string) {
+	for _, route := range new(api).routes() {
+		patterns = append(patterns, route.method+" "+route.path)
+	}
+	return patterns
 }
 
 // New returns the handler of everything under /api/.
@@ -47,10 +61,10 @@ func New(s *shop.Shop) http.Handler {
 	a := &api{Shop: s}
 	mux := http.NewServeMux()
 	for _, route := range a.routes() {
-		mux.Handle(route.Method+" "+route.Path, a.answer(route.serve))
-		mux.HandleFunc(route.Path, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Allow", route.Method)
-			reply.Error(w, http.StatusMethodNotAllowed, "method_not_allowed", fmt.Sprintf("%s takes %s, not %.20s.", route.Path, route.Method, r.Method))
+		mux.Handle(route.method+" "+route.path, a.answer(route.serve))
+		mux.HandleFunc(route.path, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Allow", route.method)
+			reply.Error(w, http.StatusMethodNotAllowed, "method_not_allowed", fmt.Sprintf("%s takes %s, not %.20s.", route.path, route.method, r.Method))
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {

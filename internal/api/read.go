@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"paidonce/internal/access"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
@@ -104,4 +105,15 @@ func (a *api) messages(r *http.Request) (any, error) {
 		return nil, err
 	}
 	return listed(outbox.Messages(a.read(r), outbox.MessageFilter{}, page))
+}
+
+func (a *api) access(r *http.Request) (any, error) {
+	var ask access.Question
+	if err := (params{"plan": text(&ask.Plan), "product": text(&ask.Product)}).party(&ask.Party).read(r); err != nil {
+		return nil, err
+	}
+	if ask.Party == (ledger.Party{}) {
+		return nil, invalid("Say whose access to check: give customer, email or client_reference_id.")
+	}
+	return access.Check(a.read(r), ask, a.DB.Now(), a.Config.Grace)
 }

@@ -1,0 +1,64 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"paidonce/internal/reply"
+	"paidonce/internal/writes"
+)
+
+const maxBody = 256 << 10
+
+// post returns the endpoint of a write, whose body is the JSON of a Request.
+func post[Request, Result any](write func(context.Context, Request) (Result, error)) endpoint {
+	return func(r *http.Request) (any, error) {
+		if err := (params{}).read(r); err != nil {
+			return nil, err
+		}
+		var request Request
+		if err := json.UnmarshalRead(http.MaxBytesReader(nil, r.Body, maxBody), &request, json.RejectUnknownMembers(true)); err != nil {
+			return nil, badBody(err)
+		}
+		return write(r.Context(), request)
+	}
+}
+
+// jsonKinds names what a Go type is in JSON.
+var jsonKinds = map[reflect.Kind]string{reflect.String: "a string", reflect.Int64: "a whole number", reflect.Bool: "true or false",
+	reflect.Slice: "an array", reflect.Map: "an object", reflect.Struct: "an object"}
+
+func badBody(err error) error {
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return reply.Problemf(http.StatusRequestEntityTooLarge, "too_large", "The body is larger than %d KiB.", maxBody>>10)
+	}
+	e, wellFormed := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !wellFormed || e.JSONPointer == "":
+		return reply.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object: %.200s.", err.Error())
+	case errors.Is(err, json.ErrUnknownName):
+		return reply.Problemf(http.StatusBadRequest, "unknown_parameter", "There is no field %.100q. docs/openapi.yaml lists them.", fieldAt(e.JSONPointer))
+	case errors.Is(err, writes.ErrNotPositive):
+		return invalid("The field %s %v.", fieldAt(e.JSONPointer), writes.ErrNotPositive)
+	}
+	return invalid("The field %.100s must be %s.", fieldAt(e.JSONPointer), jsonKinds[e.GoType.Kind()])
+}
+
+// fieldAt writes /items/0/price as items[0].price.
+func fieldAt(pointer jsontext.Pointer) (field string) {
+	for token := range pointer.Tokens() {
+		if _, err := strconv.Atoi(token); err == nil {
+			field += "[" + token + "]"
+		} else {
+			field += "." + token
+		}
+	}
+	return strings.TrimPrefix(field, ".")
+}
