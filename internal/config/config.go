@@ -52,6 +52,7 @@ type Config struct {
 
 	SMTP          *url.URL // nil if off; may hold a password
 	MailFrom      *mail.Address
+	MailReplyTo   *mail.Address // nil if unset
 	OwnerEmail    *mail.Address // nil if unset
 	ShopName      string
 	MailTemplates string
@@ -95,6 +96,7 @@ func Parse(vars Vars) (*Config, error) {
 
 		SMTP:          p.url("PAIDONCE_SMTP_URL", "smtp://user:password@smtp.example.com:587", "smtp", "smtps"),
 		MailFrom:      p.mailbox("PAIDONCE_MAIL_FROM"),
+		MailReplyTo:   p.mailbox("PAIDONCE_MAIL_REPLY_TO"),
 		OwnerEmail:    p.mailbox("PAIDONCE_OWNER_EMAIL"),
 		ShopName:      p.text("PAIDONCE_SHOP_NAME", ""),
 		MailTemplates: p.folder("PAIDONCE_MAIL_TEMPLATES"),
