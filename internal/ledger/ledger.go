@@ -49,7 +49,11 @@ func (l *Ledger) Apply(tx *db.Tx, u Update) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	known := c.sale.buyer().Email
 	c.sale.Merge(u.Objects)
+	if err := c.checkErased(known); err != nil {
+		return Result{}, err
+	}
 	c.sale.Livemode = u.Livemode
 	if u.Event != nil {
 		c.sale.Heard = c.sale.Heard.and(u.Event.heard())
@@ -74,6 +78,9 @@ func (c *change) commit() error {
 	s, isNew := c.sale, c.sale.seq == 0
 	if s.Owner.Erased {
 		s.forget()
+		if err := forgetMessages(c.tx, s.seq); err != nil {
+			return err
+		}
 	}
 	if err := c.checkDuplicate(); err != nil {
 		return err
@@ -146,8 +153,8 @@ func (l *Ledger) Fulfil(tx *db.Tx, seq int64) error {
 	})
 }
 
-// Erase removes the buyer's details from a sale, its order and its
-// subscription, now and whenever Stripe sends them again.
+// Erase removes the buyer's details from a sale, its order, its subscription
+// and its messages, now and whenever Stripe sends them again.
 func (l *Ledger) Erase(tx *db.Tx, seq int64) error {
 	return l.decide(tx, seq, func(s *sale, _ view) (string, error) {
 		if s.Owner.Erased {

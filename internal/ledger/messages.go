@@ -133,7 +133,8 @@ func (c *change) owe(o *Order) {
 // what is sure to follow and would change its ID or name its buyer.
 func (s *sale) readyToFulfil() bool {
 	checkingOut := slices.ContainsFunc(s.Sessions, func(s *stripe.Session) bool { return s.Status == stripe.Open })
-	return s.Owner.Fulfil || s.Owner.Adopted || s.Heard.Paid && !checkingOut && !s.unplacedInvoice()
+	paymentUnnamed := s.unplacedInvoice() && s.invoice().Collected > 0
+	return s.Owner.Fulfil || s.Owner.Adopted || s.Heard.Paid && !checkingOut && !paymentUnnamed
 }
 
 func (c *change) isNews(d *stripe.Dispute) bool {

@@ -2,10 +2,7 @@ package ledger
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"slices"
-	"strings"
 
 	"paidonce/internal/money"
 	"paidonce/internal/stripe"
@@ -93,29 +90,4 @@ func (s *sale) buyer() (buyer stripe.Buyer) {
 		buyer = buyer.Or(object.Buyer)
 	}
 	return buyer
-}
-
-// forget drops what could identify the buyer. Stripe's IDs and the shop's own
-// names for the sale and the user stay, because repeats and access rest on them.
-func (s *sale) forget() {
-	for _, object := range s.All() {
-		object.Buyer, object.Shipping = stripe.Buyer{Customer: object.Buyer.Customer}, nil
-		reference := object.Reference()
-		object.Metadata = nil
-		if reference != "" {
-			object.Metadata = stripe.Metadata{stripe.ReferenceKey: string(anonymous(reference))}
-		}
-	}
-	for _, session := range s.Sessions {
-		session.ClientReferenceID = anonymous(session.ClientReferenceID)
-	}
-}
-
-// anonymous replaces a name that holds a mail address with a digest of it.
-func anonymous(name stripe.Text) stripe.Text {
-	if !strings.Contains(string(name), "@") {
-		return name
-	}
-	digest := sha256.Sum256([]byte(name))
-	return stripe.Text(fmt.Sprintf("erased_%x", digest[:12]))
 }

@@ -113,10 +113,11 @@ type Charge struct {
 // Invoice is an invoice. Its total is the amount due.
 type Invoice struct {
 	Object
-	Subscription ID   `json:"subscription,omitzero"`
-	Attempts     int  `json:"attempts,omitzero"`
-	PeriodEnd    Time `json:"period_end,omitzero"` // the end of what its lines pay for
-	Proration    bool `json:"proration,omitzero"`  // it only adjusts a period already billed
+	Subscription ID    `json:"subscription,omitzero"`
+	Collected    int64 `json:"collected,omitzero"` // through Stripe
+	Attempts     int   `json:"attempts,omitzero"`
+	PeriodEnd    Time  `json:"period_end,omitzero"` // the end of what its lines pay for
+	Proration    bool  `json:"proration,omitzero"`  // it only adjusts a period already billed
 }
 
 // InvoicePayment says which payment is for which invoice.

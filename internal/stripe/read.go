@@ -120,6 +120,7 @@ func (r reading) invoice(w *wire) *Invoice {
 	i := &Invoice{
 		Object:       r.object(w, max(w.AmountDue, w.AmountPaid)),
 		Subscription: cmp.Or(w.Subscription.id, w.Parent.SubscriptionDetails.Subscription),
+		Collected:    w.AmountPaid,
 		Attempts:     w.AttemptCount,
 		Proration:    w.BillingReason == "subscription_update",
 	}
