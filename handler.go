@@ -145,6 +145,12 @@ func insertEvent(tx *db.Tx, e stripe.Envelope, body []byte, source inbox.Source,
 	if seq == 0 {
 		return false, err
 	}
+	if state == inbox.Ignored {
+		// No job follows that would delete the details of a buyer who was erased.
+		if erased, err := ledger.IsErased(tx, e.Object); erased || err != nil {
+			return true, err
+		}
+	}
 	if err := inbox.SetPayload(tx, seq, body); err != nil || state == inbox.Ignored {
 		return true, err
 	}

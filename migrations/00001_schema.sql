@@ -202,5 +202,11 @@ CREATE TABLE history (
 ) STRICT;
 CREATE INDEX history_by_subject ON history (topic, subject);
 
+-- Whom the owner has erased, so that Stripe cannot bring their details back.
+CREATE TABLE erasures (
+    id TEXT PRIMARY KEY, -- the digest of a mail address, or a Stripe ID
+    at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
 -- +goose Down
 -- There is no way down: restore a backup instead.
