@@ -159,6 +159,7 @@ func (s *testShop) stop() {
 		return
 	}
 	http.DefaultClient.CloseIdleConnections()
+	s.stripe.CloseIdleConnections()
 	if err := s.Close(); err != nil {
 		s.t.Errorf("stop: %v", err)
 	}

@@ -146,6 +146,10 @@ func (s *Stripe) Deliver(ctx context.Context, url string, e Event) (status int, 
 	return resp.StatusCode, string(answer), err
 }
 
+// CloseIdleConnections drops the connections kept for deliveries. One that was opened and never
+// used holds up a receiver's graceful shutdown.
+func (s *Stripe) CloseIdleConnections() { s.client.CloseIdleConnections() }
+
 // outbox is the state of automatic delivery.
 type outbox struct {
 	url     string
