@@ -1,0 +1,210 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"paidonce/internal/alert"
+	"paidonce/internal/db"
+	"paidonce/internal/importer"
+	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
+	"paidonce/internal/stripe"
+	"paidonce/internal/stripesim"
+	model "paidonce/internal/stripesim/history"
+)
+
+func (s *testShop) importSince(since stripe.Time) importer.Summary {
+	s.t.Helper()
+	summary, err := importer.Run(context.Background(), s.Shop, since, func(importer.Count) {})
+	if err != nil {
+		s.t.Fatalf("import: %v", err)
+	}
+	return summary
+}
+
+func (s *testShop) wantNothingSent() {
+	s.t.Helper()
+	if n := must(db.Value[int](s.read(), `SELECT (SELECT count(*) FROM messages) + (SELECT count(*) FROM mails) + (SELECT count(*) FROM jobs)`)); n > 0 {
+		s.t.Errorf("the import left %d messages, mails and jobs", n)
+	}
+}
+
+// asImported is a model's ledger with nothing fulfilled, and so with no duplicates.
+func asImported(l model.Ledger) model.Ledger {
+	for i := range l.Orders {
+		l.Orders[i].OrderPaid, l.Orders[i].Contested = model.MustNot, false
+	}
+	return l
+}
+
+func TestImportEqualsModelAndLeavesEventsTheirMessages(t *testing.T) {
+	t.Parallel()
+	eachSeed(t, max(*histories/8, 1), func(t *testing.T, seed uint64) {
+		sim := newStripe(t, stripesim.Options{Seed: seed, Now: time.Now().Add(-time.Hour)})
+		h := model.Play(sim, rand.New(rand.NewPCG(seed, 0)), 10)
+		s := newTestShop(t, setup{key: true, callbacks: true, mail: true, stripe: sim})
+		check := func(when string, want model.Ledger) {
+			if err := s.compareWith(want); err != nil {
+				t.Fatalf("%s: %v\n%s", when, err, strings.Join(h.Steps, "\n"))
+			}
+		}
+		for range 2 {
+			s.importSince(0)
+			check("after an import", asImported(h.Expect(true)))
+			s.wantNothingSent()
+		}
+
+		s.play(stripesim.Result{Events: h.Events})
+		check("after its events", h.Expect(true))
+		told := len(s.messages())
+		s.importSince(0)
+		s.play(stripesim.Result{Events: h.Events})
+		check("after both again", h.Expect(true))
+		if now := len(s.messages()); now != told {
+			t.Errorf("the repeat made %d messages of %d", now, told)
+		}
+	})
+}
+
+func TestImportedSaleTellsOfWhatHappensLater(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{key: true})
+	old := s.stripe.Checkout(stripesim.Checkout{})
+	debit := s.stripe.Checkout(stripesim.Checkout{Outcome: stripesim.Processing})
+	refund := s.stripe.Refund(old.PaymentIntent, 500)
+	s.importSince(0)
+	s.wantNothingSent()
+
+	s.play(refund)
+	s.play(s.stripe.Settle(debit.PaymentIntent))
+	s.wantMessages(outbox.OrderRefunded, outbox.OrderPaid)
+}
+
+func TestImportKeepsNoRowForWhatIsNoSale(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{key: true})
+	s.stripe.OpenCheckout(stripesim.Checkout{OrderID: "open"})
+	s.stripe.ExpireCheckout(s.stripe.OpenCheckout(stripesim.Checkout{OrderID: "expired"}).Session)
+	s.stripe.Checkout(stripesim.Checkout{Setup: true})
+	s.stripe.Invoice(stripesim.Invoice{})
+	s.stripe.CreatePayment(stripesim.Payment{OrderID: "untried"})
+	s.stripe.Cancel(s.stripe.CreatePayment(stripesim.Payment{OrderID: "withdrawn"}).PaymentIntent)
+	s.importSince(0)
+	if n := must(db.Value[int](s.read(), `SELECT count(*) FROM sales`)); n != 0 {
+		t.Errorf("%d sales were stored", n)
+	}
+}
+
+func TestImportSinceKeepsAccessRight(t *testing.T) {
+	t.Parallel()
+	sim := newStripe(t, stripesim.Options{Now: time.Now().AddDate(0, 0, -45)})
+	every := func(interval stripesim.Interval) []stripesim.Item {
+		return []stripesim.Item{{Price: sim.AddPrice(stripesim.Price{Amount: 900, Interval: interval})}}
+	}
+	sim.Checkout(stripesim.Checkout{})
+	sim.CancelSubscription(sim.Checkout(stripesim.Checkout{Items: every(stripesim.Monthly)}).Subscription)
+	lapsed := sim.Checkout(stripesim.Checkout{Items: every(stripesim.Monthly), ClientReferenceID: "user-7"})
+	yearly := sim.Subscribe(stripesim.Subscription{Items: every(stripesim.Yearly)})
+	sim.Refund(yearly.PaymentIntent, 0)
+	invoice, disputed := sim.Invoice(stripesim.Invoice{}), sim.Checkout(stripesim.Checkout{})
+	sim.Dispute(disputed.PaymentIntent)
+	sim.Advance(30 * 24 * time.Hour)
+	since := stripe.Time(sim.Now().Unix() + 1)
+	overnight := sim.OpenCheckout(stripesim.Checkout{})
+	sim.Advance(time.Hour)
+	sim.PayCheckout(overnight.Session, stripesim.Succeeds)
+	sim.PayInvoice(invoice.Invoice, stripesim.Succeeds)
+	renewal := sim.Renew(lapsed.Subscription, stripesim.Declined)
+
+	s := newTestShop(t, setup{key: true, mail: true, stripe: sim})
+	s.importSince(since)
+	have := map[string]ledger.Status{}
+	for _, o := range s.orders() {
+		if have[string(o.Invoice)] = o.Status; o.Invoice == "" {
+			delete(have, "")
+			have[string(o.CheckoutSession)] = o.Status
+		}
+	}
+	want := map[string]ledger.Status{lapsed.Invoice: ledger.Paid, renewal.Invoice: ledger.Failed, yearly.Invoice: ledger.Refunded,
+		invoice.Invoice: ledger.Paid, disputed.Session: ledger.Disputed, overnight.Session: ledger.Paid}
+	if fmt.Sprint(have) != fmt.Sprint(want) {
+		t.Errorf("orders are %v, want %v", have, want)
+	}
+	subscriptions := must(ledger.Subscriptions(s.read(), ledger.SubscriptionFilter{}, db.Page{})).Data
+	i := slices.IndexFunc(subscriptions, func(sub ledger.Subscription) bool { return sub.Status == stripe.PastDue })
+	if len(subscriptions) != 2 || i < 0 || subscriptions[i].ClientReferenceID != "user-7" || subscriptions[i].PastDueSince != subscriptions[i].CurrentPeriodStart {
+		t.Errorf("want the two live subscriptions, one of user-7 and past due since its period began: %+v", subscriptions)
+	}
+	if unmatched, disputes := must(s.Status(s.read())).Unmatched, len(s.alerts(alert.Dispute)); unmatched != 0 || disputes != 1 {
+		t.Errorf("want no unmatched payment and one dispute shown, have %d and %d", unmatched, disputes)
+	}
+	s.wantNothingSent()
+}
+
+func TestImportCommandResumesBesideAServerWithFewReads(t *testing.T) {
+	t.Parallel()
+	const sales = 120
+	s := newTestShop(t, setup{key: true})
+	s.stripe.SetSilent(true)
+	for range sales {
+		s.stripe.Checkout(stripesim.Checkout{})
+	}
+
+	ctx, interrupt := context.WithCancel(t.Context())
+	_, err := importer.Run(ctx, s.Shop, 0, func(importer.Count) { interrupt() })
+	if loaded := len(s.orders()); !errors.Is(err, context.Canceled) || loaded != 100 {
+		t.Fatalf("an import interrupted after one page loaded %d orders: %v", loaded, err)
+	}
+
+	const faults = 5 // more than the client's own attempts
+	var requests atomic.Int64
+	s.stripe.SetFault(func(stripesim.Request) stripesim.Fault {
+		if requests.Add(1) <= faults {
+			return stripesim.RateLimited
+		}
+		return stripesim.NoFault
+	})
+	out := s.run("import", "--since", " 90D ", "--json")
+	var summary importer.Summary
+	if err := json.Unmarshal([]byte(out.stdout), &summary); err != nil || out.code != 0 || summary.Orders != sales || summary.Lists[0].Loaded != sales {
+		t.Errorf("import: %+v %v", out, err)
+	}
+	wantText(t, out.stderr, "checkout_sessions: 100 read", "checkout_sessions: 120 read")
+	if reads := requests.Load() - faults; reads != 8 {
+		t.Errorf("%d reads, want one for each of six lists and two second pages", reads)
+	}
+	s.wantNothingSent()
+}
+
+func TestImportCommandRefusesWhatCannotWork(t *testing.T) {
+	t.Parallel()
+	s := stoppedShop(t, setup{})
+	refused := func(code int, part string, args ...string) {
+		t.Helper()
+		if out := s.run(args...); out.code != code || !strings.Contains(out.stderr, part) {
+			t.Errorf("%v: want exit %d and %q, have %+v", args, code, part, out)
+		}
+	}
+	refused(2, "such as 90d", "import", "--since", "last week")
+	refused(2, "future", "import", "--since", "2999-01-01")
+	refused(1, "STRIPE_SECRET_KEY", "import")
+	if _, err := os.Stat(s.vars["PAIDONCE_DB"]); err == nil {
+		t.Error("a refused import made a database")
+	}
+
+	s.vars["STRIPE_SECRET_KEY"], s.vars["STRIPE_API_BASE"] = s.stripe.Key, s.stripe.URL
+	wantText(t, s.run("import", "--since", "2020-01-31").stdout, "Nothing was sent")
+	s.vars["STRIPE_SECRET_KEY"] = "sk_live_simulated"
+	refused(1, "holds test data", "import")
+}
