@@ -231,8 +231,8 @@ func (w *worker) fail(tx *db.Tx, q queue, key job.Key, cause error) error {
 	if err != nil {
 		return err
 	}
-	if err := key.Note(tx, history.Failed, text); err != nil {
-		return err
+	if err := key.Note(tx, history.Failed, text); err != nil || j.State == job.Held {
+		return err // a job that was held while it ran is no longer being tried
 	}
 
 	// A failing job's alert is raised at once and falls due in an hour, so it

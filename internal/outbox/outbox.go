@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"paidonce/internal/alert"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 )
@@ -86,8 +87,14 @@ func HoldPaid(tx *db.Tx, sale int64, held bool) error {
 		return err
 	}
 	for _, seq := range owed {
-		if err := job.Hold(tx, job.Key{Kind: job.Callback, Subject: seq}, held); err != nil {
+		key := job.Key{Kind: job.Callback, Subject: seq}
+		if err := job.Hold(tx, key, held); err != nil {
 			return err
+		}
+		if held { // it is not tried, so it does not keep failing
+			if err := alert.ResolveJob(tx, key); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
