@@ -1,6 +1,11 @@
+// Package demo plays a small shop's sales against the real server, with Stripe,
+// the shop's app and a mail server simulated on loopback.
 package demo
 
 import (
+	"context"
+	"errors"
+	"io"
 	"log/slog"
 	"time"
 
@@ -20,4 +25,42 @@ type Server struct {
 // Start starts the real server.
 type Start func(c *config.Config, log *slog.Logger, now func() time.Time) (Server, error)
 
-func Command(start Start) *cobra.Command { return &cobra.Command{Use: "demo"} }
+// Command returns the demo command.
+func Command(start Start) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Try paidonce against a simulated Stripe, with no account or setting",
+		Long: "Runs the real server on a temporary database, plays a small shop's sales with repeated,\n" +
+			"reordered and forged webhooks, and shows what came of them. It then stays up to be explored.\n" +
+			"It reads none of your settings, and nothing leaves this machine.",
+		Args: cobra.NoArgs,
+	}
+	once := cmd.Flags().Bool("once", false, "exit after the summary")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), cmd.OutOrStdout(), start, *once) }
+	return cmd
+}
+
+func run(ctx context.Context, out io.Writer, start Start, once bool) (err error) {
+	s := new(stage)
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.open(start, !once); err != nil {
+		return err
+	}
+	r, err := s.play(ctx)
+	if ctx.Err() != nil {
+		return errors.New("the demo was interrupted")
+	} else if err != nil {
+		return err
+	}
+	text, mistakes := r.String(), r.audit()
+	if once || mistakes != nil {
+		_, err := io.WriteString(out, text)
+		return errors.Join(mistakes, err)
+	}
+	s.stripe.AutoDeliver(s.webhookURL()) // for what a visitor starts through the API
+	if _, err := io.WriteString(out, text+s.invitation()); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}

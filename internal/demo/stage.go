@@ -1,0 +1,152 @@
+package demo
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"paidonce/internal/config"
+	"paidonce/internal/db"
+	"paidonce/internal/job"
+	"paidonce/internal/standin"
+	"paidonce/internal/stripesim"
+)
+
+const (
+	usualAddr = "localhost:3000"
+	freeAddr  = "127.0.0.1:0"
+	patience  = time.Minute // after this, work that is waited for has hung
+)
+
+// stage is the server and all that it talks to.
+type stage struct {
+	server Server
+	stripe *stripesim.Stripe
+	app    *standin.App
+	mail   *standin.MailServer
+	log    *os.File
+
+	behind  atomic.Int64 // how far the clock is behind the real one
+	closers []func() error
+}
+
+func (s *stage) now() time.Time { return time.Now().Add(-time.Duration(s.behind.Load())) }
+
+func (s *stage) webhookURL() string { return s.server.URL + "/webhooks/stripe" }
+
+// open starts everything, with the clock at the shop's first day. Whether or
+// not it fails, close must follow.
+func (s *stage) open(start Start, forVisitors bool) error {
+	dir, err := os.MkdirTemp("", "paidonce-demo-")
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() error { return os.RemoveAll(dir) })
+	if s.log, err = os.Create(filepath.Join(dir, "server.log")); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.log.Close)
+	if err := s.startStandIns(); err != nil {
+		return err
+	}
+	c, err := config.Parse(config.Vars{
+		"STRIPE_WEBHOOK_SECRET":    s.stripe.WebhookSecret,
+		"STRIPE_SECRET_KEY":        s.stripe.Key,
+		"STRIPE_API_BASE":          s.stripe.URL,
+		"PAIDONCE_STRIPE_RATE":     "100000",
+		"PAIDONCE_DB":              filepath.Join(dir, "demo.db"),
+		"PAIDONCE_API_KEY":         strings.ToLower(rand.Text()),
+		"PAIDONCE_ADMIN_PASSWORD":  strings.ToLower(rand.Text()[:16]),
+		"PAIDONCE_CALLBACK_URL":    s.app.URL,
+		"PAIDONCE_CALLBACK_SECRET": s.app.Secret,
+		"PAIDONCE_SMTP_URL":        s.mail.URL,
+		"PAIDONCE_MAIL_FROM":       "shop@example.com",
+		"PAIDONCE_OWNER_EMAIL":     "owner@example.com",
+		"PAIDONCE_SHOP_NAME":       "Example Tea Shop",
+	})
+	if err != nil {
+		return err
+	}
+
+	s.behind.Store(int64((earlierDays + 1) * day))
+	addrs := []string{freeAddr}
+	if forVisitors {
+		addrs = []string{usualAddr, freeAddr}
+	}
+	for _, c.Addr = range addrs {
+		if s.server, err = start(c, slog.New(slog.NewTextHandler(s.log, nil)), s.now); err == nil {
+			s.closers = append(s.closers, s.server.Close)
+			break
+		}
+	}
+	return err
+}
+
+func (s *stage) startStandIns() (err error) {
+	later := func(stop func()) { s.closers = append(s.closers, func() error { stop(); return nil }) }
+	// Any process on this machine can reach the server, so its secret is not a known one.
+	if s.stripe, err = stripesim.Start(stripesim.Options{WebhookSecret: "whsec_" + rand.Text()}); err != nil {
+		return err
+	}
+	later(s.stripe.Close)
+	if s.app, err = standin.StartApp(); err != nil {
+		return err
+	}
+	later(s.app.Close)
+	if s.mail, err = standin.StartMailServer(); err != nil {
+		return err
+	}
+	later(s.mail.Close)
+	return nil
+}
+
+func (s *stage) close() (err error) {
+	for _, closer := range slices.Backward(s.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+// travel sets both clocks to a time ago, and lets the work run that is then due.
+func (s *stage) travel(ctx context.Context, ago time.Duration) error {
+	s.behind.Store(int64(ago))
+	s.stripe.SetNow(s.now())
+	// A commit wakes the worker.
+	if err := s.server.DB.Write(ctx, func(*db.Tx) error { return nil }); err != nil {
+		return err
+	}
+	return s.settle(ctx)
+}
+
+// settle waits until every event is handled and no other job is due.
+func (s *stage) settle(ctx context.Context) error {
+	return s.waitUntil(ctx, func(q db.Querier) (bool, error) {
+		return db.Value[bool](q, `SELECT NOT EXISTS (SELECT 1 FROM jobs WHERE state = 'ready' AND (kind = ? OR run_ms <= ?))`,
+			job.Event, s.now().UnixMilli())
+	})
+}
+
+// waitUntil checks a condition after each commit until it holds.
+func (s *stage) waitUntil(ctx context.Context, holds func(db.Querier) (bool, error)) error {
+	for timeout := time.After(patience); ; {
+		changed := s.server.DB.Changed()
+		if done, err := holds(s.server.DB.Read(ctx)); done || err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-timeout:
+			return fmt.Errorf("the demo's server did not finish its work within %s", patience)
+		}
+	}
+}
