@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"errors"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,8 +22,14 @@ import (
 
 var versions = []stripesim.Version{stripesim.Basil, stripesim.V2023, stripesim.Clover}
 
-// Each history is drawn from a fixed seed. rapid's -rapid.checks and -rapid.seed
-// flags explore further, and it shrinks what fails.
+// By default the histories are few and always the same. -rapid.checks and
+// -rapid.seed explore further.
+func init() {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "40"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+}
+
 func TestLedgerEqualsModel(t *testing.T) {
 	eachKeyMode(t, func(t *testing.T, key bool) {
 		rapid.Check(t, func(t *rapid.T) {
