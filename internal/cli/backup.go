@@ -1,7 +1,81 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"io"
 
-func (env Env) backup() *cobra.Command { return &cobra.Command{Use: "backup"} }
+	"github.com/spf13/cobra"
 
-func (env Env) restore() *cobra.Command { return &cobra.Command{Use: "restore"} }
+	"paidonce/internal/backup"
+)
+
+func (env Env) backup() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy the database to a new file, also while the server runs",
+		Long: "Copy the database as it is at one moment to FILE, which must not exist.\n" +
+			"The copy is checked before it gets its name, and only you can read it.",
+		Example: "  paidonce backup shop-$(date +%F).db",
+		Args:    cobra.ExactArgs(1),
+	}
+	show := env.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		database, err := env.databasePath()
+		if err != nil {
+			return err
+		}
+		contents, err := backup.Save(cmd.Context(), database, args[0])
+		if err != nil {
+			return err
+		}
+		return show(contents, func(w io.Writer) { fmt.Fprintf(w, "Saved and checked %s.\n%s\n", args[0], describeContents(contents)) })
+	}
+	return cmd
+}
+
+func (env Env) restore() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Make the database from a backup; the server must be stopped",
+		Long: "Check the backup FILE and put a copy of it at PAIDONCE_DB.\n" +
+			"A database that is already there is not destroyed: it moves to a folder beside it.",
+		Args: cobra.ExactArgs(1),
+	}
+	show := env.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		database, err := env.databasePath()
+		if err != nil {
+			return err
+		}
+		restored, err := backup.Restore(cmd.Context(), args[0], database)
+		if err != nil {
+			return err
+		}
+		return show(restored, func(w io.Writer) {
+			fmt.Fprintf(w, "Restored %s to %s.\n%s\n", args[0], database, describeContents(restored.Contents))
+			if restored.SetAside != "" {
+				fmt.Fprintf(w, "The database that was there is kept as %s. To go back, restore that file.\n", restored.SetAside)
+			}
+			fmt.Fprintln(w, "Start the server. With STRIPE_SECRET_KEY it fetches the events since the backup, and sends their messages again under the same IDs.")
+		})
+	}
+	return cmd
+}
+
+// databasePath returns PAIDONCE_DB. A mistake in another setting must not stand
+// between the owner and a backup.
+func (env Env) databasePath() (string, error) {
+	c, err := env.Config()
+	if c == nil {
+		return "", err
+	}
+	return c.DB, nil
+}
+
+func describeContents(c backup.Contents) string {
+	text := fmt.Sprintf("Orders: %d. Events: %d", c.Orders, c.Events)
+	if c.LastEvent != 0 {
+		text += ", the last received on " + c.LastEvent.UTC().Format("2 January 2006, 15:04 MST")
+	}
+	return text + "."
+}
