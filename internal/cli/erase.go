@@ -1,5 +1,46 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"io"
 
-func (env Env) erase() *cobra.Command { return &cobra.Command{Use: "erase"} }
+	"github.com/spf13/cobra"
+
+	"paidonce/internal/retention"
+	"paidonce/internal/shop"
+)
+
+func (env Env) erase() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "erase EMAIL",
+		Short: "Remove a buyer's details for good, and keep the amounts",
+		Long: "Remove a person's email, name, shipping address and metadata from orders, subscriptions, messages,\n" +
+			"payloads and the database file's unused space. This cannot be undone.\n" +
+			"It does not reach backups, a Litestream replica, Stripe or a purchase made afterwards.",
+		Args: cobra.ExactArgs(1),
+	}
+	show := env.printer(cmd)
+	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, args []string) error {
+		address, err := retention.ParseAddress(args[0])
+		if err != nil {
+			return err
+		}
+		erased, err := retention.Erase(ctx, s, address)
+		if err != nil {
+			return err
+		}
+		return show(erased, func(w io.Writer) {
+			if erased.Sales+erased.Payloads == 0 {
+				fmt.Fprintln(w, "No sale or payload holds that address. Check its spelling, unless you have erased it before.")
+			} else {
+				fmt.Fprintf(w, "Erased. Sales: %d. Payloads: %d. Backups, a replica and Stripe keep their own copies.\n", erased.Sales, erased.Payloads)
+			}
+			if !erased.LogEmptied {
+				fmt.Fprintln(w, "Another program, such as Litestream or a backup, is reading the database, so its files keep old pages until\n"+
+					"they are overwritten. To remove those now, run this again when that program has stopped.")
+			}
+		})
+	})
+	return cmd
+}

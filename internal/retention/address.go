@@ -1,0 +1,60 @@
+package retention
+
+import (
+	"fmt"
+	"net/mail"
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"paidonce/internal/ledger"
+)
+
+// Address is a mail address in lower case.
+type Address string
+
+// ParseAddress reads an address as people paste it: in any letter case, in
+// quotes, or with a name.
+func ParseAddress(text string) (Address, error) {
+	bare := strings.TrimPrefix(strings.Trim(ledger.Fold(text), `"'“”‘’ `), "mailto:")
+	for _, form := range []string{text, bare} {
+		if parsed, err := mail.ParseAddress(form); err == nil && (form == bare || strings.Contains(form, "<")) {
+			return Address(ledger.Fold(parsed.Address)), nil
+		}
+	}
+	// Stripe takes some addresses that the standard does not.
+	if local, domain, _ := strings.Cut(bare, "@"); local != "" && domain != "" && !strings.ContainsAny(domain, "@ ,<>") && !strings.Contains(local, " ") {
+		return Address(bare), nil
+	}
+	return "", fmt.Errorf("%q is not one mail address, like buyer@example.com", text)
+}
+
+// in reports whether text holds the address, as it is or as a URL writes it,
+// and not merely a longer one that contains it.
+func (a Address) in(text string) bool {
+	if !strings.Contains(text, "@") && !strings.Contains(text, "%40") {
+		return false
+	}
+	text = strings.ToLower(text)
+	return holdsWhole(text, string(a)) || holdsWhole(text, strings.ToLower(url.QueryEscape(string(a))))
+}
+
+func holdsWhole(text, address string) bool {
+	continues := func(r rune, marks string) bool {
+		return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(marks, r)
+	}
+	for from := 0; ; from++ {
+		i := strings.Index(text[from:], address)
+		if i < 0 {
+			return false
+		}
+		from += i
+		// An apostrophe may be a quote and a dot a full stop: what lies beyond them decides.
+		before, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(text[:from], "'"))
+		after, _ := utf8.DecodeRuneInString(strings.TrimPrefix(text[from+len(address):], "."))
+		if !continues(before, "._+-&") && !continues(after, "-") {
+			return true
+		}
+	}
+}

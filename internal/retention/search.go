@@ -1,0 +1,201 @@
+package retention
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"paidonce/internal/db"
+	"paidonce/internal/inbox"
+	"paidonce/internal/ledger"
+	"paidonce/internal/stripe"
+)
+
+// person is where the database knows someone. An address can be anywhere in a
+// sale or a payload, so finding out reads them all, without the writer.
+type person struct {
+	address   Address
+	customers map[stripe.ID]bool // that go by the address
+	sales     map[int64]bool
+	objects   map[stripe.ID]bool // of those sales
+	events    []event            // whose payloads tell of the person
+	notes     []note             // that quote the address
+}
+
+type event struct {
+	seq, sale int64
+	kind      stripe.EventType
+	object    stripe.ID
+	theirs    bool // it is of the person's own sale, and does not merely mention them
+}
+
+func find(q db.Querier, address Address) (*person, error) {
+	p := &person{address: address, customers: map[stripe.ID]bool{}, sales: map[int64]bool{}, objects: map[stripe.ID]bool{}}
+	for _, step := range []func(db.Querier) error{p.findCustomers, p.findSales, p.findEvents, p.findNotes} {
+		if err := step(q); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p *person) is(buyer stripe.Buyer) bool { return Address(ledger.Fold(buyer.Email)) == p.address }
+
+// isOther: several people can buy as one customer, such as a company.
+func (p *person) isOther(objects *stripe.Objects) (other bool) {
+	for _, object := range objects.All() {
+		if p.is(object.Buyer) {
+			return false
+		}
+		other = other || object.Buyer.Email != ""
+	}
+	return other
+}
+
+// mentions reports whether some JSON holds the address, and whether it holds
+// the ID of one of the person's customers or objects.
+func (p *person) mentions(body []byte) (address, id bool) {
+	for text := range stringsOf(body) {
+		address = address || p.address.in(text)
+		id = id || p.customers[stripe.ID(text)] || p.objects[stripe.ID(text)]
+	}
+	return address, id
+}
+
+func (p *person) findCustomers(q db.Querier) error {
+	customers, err := db.All(q, db.Self[stripe.ID], `
+		SELECT customer FROM orders WHERE email_key = ?1 AND customer IS NOT NULL
+		UNION SELECT customer FROM subscriptions WHERE email_key = ?1 AND customer IS NOT NULL
+		UNION SELECT body ->> 'customer' FROM unmatched_payments WHERE email_key = ?1 AND body ->> 'customer' IS NOT NULL`, string(p.address))
+	if err != nil {
+		return err
+	}
+	for _, id := range customers {
+		p.customers[id] = true
+	}
+	return eachPayload(q, `sale IS NULL`, func(e event, body []byte) {
+		if strings.HasPrefix(string(e.object), "cus_") {
+			if p.is(customerOf(body)) {
+				p.customers[e.object] = true
+			}
+			return
+		}
+		for _, object := range objectsOf(e, body).All() {
+			if p.is(object.Buyer) && object.Buyer.Customer != "" {
+				p.customers[object.Buyer.Customer] = true
+			}
+		}
+	})
+}
+
+func (p *person) findSales(q db.Querier) error {
+	type sale struct {
+		seq   int64
+		facts string
+	}
+	var ids []stripe.ID
+	err := eachRow(q, func(s *sale) []any { return []any{&s.seq, &s.facts} }, `SELECT seq, facts FROM sales`, func(s sale) error {
+		address, id := p.mentions([]byte(s.facts))
+		if !address && !id {
+			return nil
+		}
+		var objects stripe.Objects
+		if err := (db.JSON{V: &objects}).Scan(s.facts); err != nil {
+			return err
+		}
+		if address || !p.isOther(&objects) {
+			p.sales[s.seq], ids = true, append(ids, objects.IDs()...)
+		}
+		return nil
+	})
+	for _, id := range ids {
+		p.objects[id] = true
+	}
+	return err
+}
+
+func (p *person) findEvents(q db.Querier) error {
+	return eachPayload(q, `true`, func(e event, body []byte) {
+		address, id := p.mentions(body)
+		if !address && !id && !p.sales[e.sale] {
+			return
+		}
+		objects := objectsOf(e, body)
+		e.theirs = p.sales[e.sale] || p.objects[e.object] || e.sale == 0 && (address || !p.isOther(objects))
+		for _, object := range objects.All() {
+			e.theirs = e.theirs || p.is(object.Buyer)
+		}
+		if e.theirs || address {
+			p.events = append(p.events, e)
+		}
+	})
+}
+
+// A note is text that another server may have had a say in, such as the mail
+// server that refused an address.
+type note struct {
+	blank string // the statement that replaces its text
+	key   any
+}
+
+func (p *person) findNotes(q db.Querier) error {
+	type row struct {
+		key  any
+		text string
+	}
+	for _, table := range []struct{ list, blank string }{
+		{`SELECT seq, text FROM history`, `UPDATE history SET text = ? WHERE seq = ?`},
+		{`SELECT id, text FROM alerts`, `UPDATE alerts SET text = ? WHERE id = ?`},
+		{`SELECT last_error, last_error FROM jobs WHERE attempts > 0`, `UPDATE jobs SET last_error = ? WHERE attempts > 0 AND last_error = ?`},
+	} {
+		err := eachRow(q, func(r *row) []any { return []any{&r.key, &r.text} }, table.list, func(r row) error {
+			if p.address.in(r.text) {
+				p.notes = append(p.notes, note{table.blank, r.key})
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachPayload visits the events that still have a payload and meet a condition.
+func eachPayload(q db.Querier, condition string, visit func(event, []byte)) error {
+	return eachRow(q, func(e *event) []any { return []any{&e.seq, &e.sale, &e.kind, &e.object} },
+		`SELECT seq, coalesce(sale, 0), type, object FROM payloads CROSS JOIN events ON seq = event WHERE `+condition,
+		func(e event) error {
+			body, err := inbox.Payload(q, e.seq)
+			if err == nil {
+				visit(e, body)
+			} else if !errors.Is(err, inbox.ErrPruned) {
+				return err
+			}
+			return nil
+		})
+}
+
+// objectsOf returns what the ledger reads in a payload, which may be nothing.
+func objectsOf(e event, body []byte) *stripe.Objects {
+	if kind, acted := ledger.KindOf(e.kind); acted {
+		if payload, err := stripe.ReadPayload(kind, body); err == nil {
+			return &payload.Objects
+		}
+	}
+	return new(stripe.Objects)
+}
+
+// customerOf returns the customer that a customer.* event carries, if it can be read.
+func customerOf(body []byte) stripe.Buyer {
+	var e struct {
+		Data struct {
+			Object stripe.Buyer `json:"object"`
+		} `json:"data"`
+	}
+	if json.Unmarshal(body, &e, stripe.Lenient) != nil {
+		return stripe.Buyer{}
+	}
+	return e.Data.Object
+}
