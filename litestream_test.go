@@ -1,0 +1,159 @@
+package main
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"paidonce/internal/shop"
+	"paidonce/internal/stripesim"
+)
+
+// entrypoint prepares the image's entrypoint, with the real binary on its PATH.
+func (s *testShop) entrypoint(args ...string) *exec.Cmd {
+	cmd := exec.Command(must(filepath.Abs("deploy/entrypoint.sh")), args...)
+	cmd.Env = append(s.environ(), "PATH="+filepath.Dir(binary())+string(os.PathListSeparator)+os.Getenv("PATH"))
+	cmd.Dir = filepath.Dir(binary())
+	return cmd
+}
+
+// machine is a run of the entrypoint.
+type machine struct {
+	*testShop
+	cmd     *exec.Cmd
+	address string
+}
+
+func (s *testShop) boot() machine {
+	s.t.Helper()
+	cmd := s.entrypoint()
+	m := machine{s, cmd, s.serveProcess(cmd)}
+	// Litestream passes this on to the server, which a kill would leave running.
+	s.t.Cleanup(func() { _, _ = cmd.Process.Signal(syscall.SIGTERM), cmd.Wait() })
+	return m
+}
+
+func (m machine) halt() {
+	m.t.Helper()
+	if err := errors.Join(m.cmd.Process.Signal(syscall.SIGTERM), m.cmd.Wait()); err != nil {
+		m.t.Fatalf("halt: %v\n%s", err, m.logs.String())
+	}
+}
+
+// until polls, since another process gives no signal.
+func (m machine) until(what string, holds func() bool) {
+	m.t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			m.t.Fatalf("still waiting for %s\n%s", what, m.logs.String())
+		}
+	}
+}
+
+func (m machine) status() (status shop.Status) {
+	r := must(http.NewRequest(http.MethodGet, m.address+"/api/status", nil))
+	r.Header.Set("Authorization", "Bearer "+testAPIKey)
+	answer := must(http.DefaultClient.Do(r))
+	defer answer.Body.Close()
+	if err := json.UnmarshalRead(answer.Body, &status); err != nil {
+		m.t.Fatalf("status: %v", err)
+	}
+	return status
+}
+
+func (m machine) settleAt(orders int64) {
+	m.t.Helper()
+	m.until("the orders", func() bool { s := m.status(); return s.Orders == orders && s.JobsPending == 0 })
+}
+
+func (m machine) sell() {
+	m.t.Helper()
+	before := m.status().Orders
+	m.stripe.AutoDeliver(m.address + "/webhooks/stripe")
+	m.stripe.Checkout(stripesim.Checkout{})
+	m.stripe.Flush()
+	m.stripe.AutoDeliver("")
+	m.settleAt(before + 1)
+}
+
+func needLitestream(t *testing.T) {
+	_, err := exec.LookPath("litestream")
+	need(t, err == nil, "litestream on PATH")
+}
+
+func TestLitestreamAndCatchUpBringBackALostDisk(t *testing.T) {
+	t.Parallel()
+	needLitestream(t)
+	replica, behind := t.TempDir(), t.TempDir()
+	s := stoppedShop(t, setup{key: true, callbacks: true, vars: map[string]string{"REPLICA_URL": "file://" + replica + "/"}})
+	path := s.vars["PAIDONCE_DB"]
+
+	m := s.boot()
+	m.sell()
+	m.until("the replica", func() bool { return len(must(filepath.Glob(replica+path+"/ltx/*/*.ltx"))) > 0 })
+	m.halt()
+	if err := os.CopyFS(behind, os.DirFS(replica)); err != nil {
+		t.Fatal(err)
+	}
+	m = s.boot()
+	m.sell()
+	m.halt()
+
+	// The disk goes before the second sale reaches the replica, and a third is made meanwhile.
+	if err := errors.Join(os.RemoveAll(filepath.Dir(path)), os.RemoveAll(replica), os.CopyFS(replica, os.DirFS(behind))); err != nil {
+		t.Fatal(err)
+	}
+	s.stripe.Checkout(stripesim.Checkout{})
+	m = s.boot()
+	m.settleAt(3)
+	m.halt()
+
+	var ids []string
+	for _, c := range s.app.Accepted() {
+		ids = append(ids, c.ID)
+	}
+	if len(ids) != 4 || slices.Contains(ids[1:], ids[0]) || !slices.Contains(ids[2:], ids[1]) || ids[2] == ids[3] {
+		t.Errorf("want three order.paid, the second repeated under its ID: %v", ids)
+	}
+	if mode := must(os.Stat(path)).Mode().Perm(); mode != 0o600 {
+		t.Errorf("the restored database has mode %o", mode)
+	}
+
+	s.vars["PAIDONCE_DB"], s.vars["STRIPE_SECRET_KEY"] = filepath.Join(filepath.Dir(path), "live.db"), ""
+	m = s.boot()
+	if status := m.status(); status.Events > 0 {
+		t.Errorf("a new PAIDONCE_DB got the old one's replica: %+v", status)
+	}
+	m.halt()
+}
+
+func TestEntrypointFailsWhenTheServerCannotStart(t *testing.T) {
+	t.Parallel()
+	needLitestream(t)
+	s := stoppedShop(t, setup{vars: map[string]string{"REPLICA_URL": "file://" + t.TempDir(), "STRIPE_WEBHOOK_SECRET": ""}})
+	out, err := s.entrypoint().CombinedOutput()
+	if err == nil {
+		t.Error("it exited with 0")
+	}
+	wantText(t, string(out), "STRIPE_WEBHOOK_SECRET is not set")
+	wantText(t, string(must(s.entrypoint("version").Output())), "paidonce ")
+}
+
+func TestEntrypointWithoutAReplicaRunsTheBinaryAlone(t *testing.T) {
+	t.Parallel()
+	s := stoppedShop(t, setup{})
+	m := s.boot()
+	m.sell()
+	m.halt()
+	if notes := must(filepath.Glob(filepath.Join(filepath.Dir(s.vars["PAIDONCE_DB"]), ".*-litestream"))); len(notes) > 0 {
+		t.Errorf("Litestream ran: %v", notes)
+	}
+}
