@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
+	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
@@ -69,6 +70,22 @@ func TestSimulation(t *testing.T) {
 	})
 	t.Logf("%d deliveries, %d repeats, %d dropped webhooks, %d restarts; faults: %d at Stripe, %d at the app, %d at the mail server",
 		total.deliveries.Load(), total.repeats.Load(), total.drops.Load(), total.restarts.Load(), total.stripe.Load(), total.app.Load(), total.mail.Load())
+}
+
+// The histories leave this story out, since its end depends on the key. Without
+// one, the session's payload gives no sign that the buyer has paid before.
+func TestSecondPaymentNamedOnlyOnItsPaymentIntent(t *testing.T) {
+	t.Parallel()
+	eachKeyMode(t, func(t *testing.T, key bool) {
+		s := newTestShop(t, setup{key: key})
+		s.play(s.stripe.Checkout(stripesim.Checkout{OrderID: "order-1"}))
+		second := s.stripe.Checkout(stripesim.Checkout{PaymentOrderID: "order-1"})
+		s.play(stripesim.Result{Events: second.Events.Only("checkout.session.completed")})
+		s.play(second)
+		if o := s.orders()[1]; o.Status != ledger.Duplicate || o.Fulfilled == key || len(s.alerts(alert.Duplicate)) != 1 {
+			t.Errorf("want a duplicate that the owner is told of, and fulfilled only without a key: %+v", o)
+		}
+	})
 }
 
 type mishaps struct{ deliveries, repeats, drops, restarts, stripe, app, mail atomic.Int64 }

@@ -3,7 +3,8 @@
 //
 // Two things are left out, because no ledger could settle them from payloads alone: an object that
 // returns to an earlier state within one second, and a second payment under the reference of a sale
-// with an invoice, which can be fulfilled before its reference is known.
+// that can be fulfilled before its reference is known: one with an invoice, or a Checkout Session
+// whose reference is on its PaymentIntent alone.
 package history
 
 import (
@@ -177,10 +178,14 @@ func (p *player) checkout() {
 	c.Items, s = p.goods(c.Buyer, true)
 	c.Currency = s.Currency
 	if p.oneIn(2) {
-		s.Reference = p.reference(!c.InvoiceCreation)
-		c.OrderID = s.Reference
-		if s.named = s.Amount > 0 && p.oneIn(2); s.named {
-			c.OrderID, c.PaymentOrderID = pick(p, s.Reference, ""), s.Reference
+		s.named = s.Amount > 0 && p.oneIn(2)
+		onSession := !s.named || p.oneIn(2)
+		s.Reference = p.reference(onSession && !c.InvoiceCreation)
+		if onSession {
+			c.OrderID = s.Reference
+		}
+		if s.named {
+			c.PaymentOrderID = s.Reference
 		}
 	}
 	p.payCheckout(s, c, !c.InvoiceCreation)
