@@ -1,0 +1,515 @@
+openapi: 3.0.3
+info:
+  title: paidonce
+  version: "1"
+  description: >-
+    Amounts are integers in the currency's minor unit, and times are Unix seconds. What is not known is null.
+    An unknown, repeated or empty parameter is an error. Answers may gain fields.
+    The body of a callback is the schema Message. integrating.md is the guide.
+servers:
+  - url: http://localhost:3000
+security:
+  - apiKey: []
+paths:
+  /api/status:
+    get:
+      operationId: getStatus
+      summary: The shop in figures
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/events:
+    get:
+      operationId: listEvents
+      summary: "Events from Stripe, newest first"
+      parameters:
+        - {name: state, in: query, schema: {type: string, enum: [pending, done, ignored, dead]}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/starting_after"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/events/{id}:
+    get:
+      operationId: getEvent
+      summary: What became of an event
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Event"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/orders:
+    get:
+      operationId: listOrders
+      summary: "Orders that match every filter, newest first"
+      parameters:
+        - {name: id, in: query, schema: {type: string}}
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/OrderStatus"}}
+        - {name: reference, in: query, schema: {type: string}}
+        - {name: payment_intent, in: query, schema: {type: string}}
+        - {name: checkout_session, in: query, schema: {type: string}}
+        - {name: invoice, in: query, schema: {type: string}}
+        - {name: subscription, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/customer"
+        - $ref: "#/components/parameters/email"
+        - $ref: "#/components/parameters/client_reference_id"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/starting_after"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/OrderList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/orders/{id}:
+    get:
+      operationId: getOrder
+      summary: "An order, by its ID or by that of any of its Stripe objects"
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/subscriptions:
+    get:
+      operationId: listSubscriptions
+      summary: "Subscriptions that match every filter, newest first"
+      parameters:
+        - {name: status, in: query, schema: {type: string, enum: [incomplete, incomplete_expired, trialing, active, past_due, unpaid, paused, canceled]}}
+        - $ref: "#/components/parameters/customer"
+        - $ref: "#/components/parameters/email"
+        - $ref: "#/components/parameters/client_reference_id"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/starting_after"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/subscriptions/{id}:
+    get:
+      operationId: getSubscription
+      summary: A subscription
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/unmatched_payments:
+    get:
+      operationId: listUnmatchedPayments
+      summary: "Money that came in with no order, newest first"
+      parameters:
+        - $ref: "#/components/parameters/email"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/starting_after"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/UnmatchedPaymentList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/messages:
+    get:
+      operationId: listMessages
+      summary: "Messages, oldest first"
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/starting_after"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/MessageList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/access:
+    get:
+      operationId: getAccess
+      summary: What a buyer may use
+      description: "Needs at least one of customer, email and client_reference_id. All that are given must match."
+      parameters:
+        - $ref: "#/components/parameters/customer"
+        - $ref: "#/components/parameters/email"
+        - $ref: "#/components/parameters/client_reference_id"
+        - {name: plan, in: query, schema: {type: string}, description: "A price's lookup key or ID"}
+        - {name: product, in: query, schema: {type: string}, description: "A product's ID"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Access"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/checkout_sessions:
+    post:
+      operationId: createCheckoutSession
+      summary: "The reference's Checkout Session, created if it has none or its last has expired"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CheckoutSessionRequest"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/CheckoutSession"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/payment_intents:
+    post:
+      operationId: createPaymentIntent
+      summary: "The reference's PaymentIntent, created if it has none"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PaymentIntentRequest"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/PaymentIntent"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/refunds:
+    post:
+      operationId: createRefund
+      summary: "The reference's refund, created if it has none"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RefundRequest"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Refund"}}}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    apiKey: {type: http, scheme: bearer, description: The value of PAIDONCE_API_KEY}
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 100}}
+    starting_after: {name: starting_after, in: query, schema: {type: string}, description: The id of the last row of the page before}
+    customer: {name: customer, in: query, schema: {type: string}}
+    email: {name: email, in: query, schema: {type: string}, description: In any letter case}
+    client_reference_id: {name: client_reference_id, in: query, schema: {type: string}}
+    wait:
+      name: wait
+      in: query
+      schema: {type: string, example: 5s}
+      description: Holds the answer until a match has been paid, for at most this long (up to 60s). A bare number is seconds.
+  responses:
+    Error:
+      description: integrating.md says what to do about each code
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [code, message]
+          properties:
+            code:
+              type: string
+              enum: [unauthorized, api_closed, not_found, method_not_allowed, unknown_parameter, invalid_parameter, invalid_json, too_large,
+                reference_conflict, already_paid, stripe_refused, outcome_unknown, stripe_unavailable, no_stripe_key, internal]
+            message: {type: string}
+    Metadata: {type: object, additionalProperties: {type: string}}
+    OrderStatus: {type: string, enum: [pending, paid, failed, canceled, refunded, disputed, charged_back, duplicate]}
+    Status:
+      type: object
+      required: [events, orders, jobs_pending, jobs_dead, unmatched_payments, last_event, mode, installed, duplicates, caught_up, recovered]
+      properties:
+        events: {type: integer, format: int64}
+        orders: {type: integer, format: int64}
+        jobs_pending: {type: integer, format: int64, description: "Waiting, running or to be retried"}
+        jobs_dead: {type: integer, format: int64}
+        unmatched_payments: {type: integer, format: int64}
+        last_event: {type: integer, format: int64, nullable: true, description: When the latest event was received}
+        mode: {type: string, enum: [live, test, ""], description: Empty until a key or an event fixes it}
+        installed: {type: integer, format: int64, nullable: true, description: When a server first ran}
+        duplicates: {type: integer, format: int64, description: Deliveries of events seen before}
+        caught_up: {type: integer, format: int64, nullable: true, description: When the last complete catch-up began}
+        recovered: {type: integer, format: int64, description: Events that catch-up found first}
+    Event:
+      type: object
+      required: [id, type, state, deliveries, outcome, last_error, object_id, source, created, received]
+      properties:
+        id: {type: string}
+        type: {type: string}
+        state: {type: string, enum: [pending, done, ignored, dead]}
+        deliveries: {type: integer, format: int64, description: By webhook; 0 if only catch-up found it}
+        outcome: {type: string, nullable: true, description: In plain words}
+        last_error: {type: string, nullable: true, description: While its work is failing or dead}
+        object_id: {type: string, nullable: true}
+        source: {type: string, enum: [webhook, catchup]}
+        created: {type: integer, format: int64, nullable: true}
+        received: {type: integer, format: int64}
+    Order:
+      type: object
+      description: One purchase
+      required: [id, status, amount, currency, amount_refunded, fulfilled, duplicate_of, email, name, reference, client_reference_id, customer, payment_intent, checkout_session, invoice, subscription, items, shipping, metadata, refunds, disputes, livemode, created]
+      properties:
+        id: {type: string}
+        status: {$ref: "#/components/schemas/OrderStatus"}
+        amount: {type: integer, format: int64}
+        currency: {type: string}
+        amount_refunded: {type: integer, format: int64}
+        fulfilled: {type: boolean, description: It has had order.paid}
+        duplicate_of: {type: string, nullable: true, description: The order that was paid first under the same reference}
+        email: {type: string, nullable: true}
+        name: {type: string, nullable: true}
+        reference: {type: string, nullable: true, description: metadata.order_id of its session or PaymentIntent}
+        client_reference_id: {type: string, nullable: true, description: "Buyers can set it, so it proves nothing"}
+        customer: {type: string, nullable: true}
+        payment_intent: {type: string, nullable: true}
+        checkout_session: {type: string, nullable: true}
+        invoice: {type: string, nullable: true}
+        subscription: {type: string, nullable: true}
+        items: {type: array, items: {$ref: "#/components/schemas/Item"}, description: "Empty for a direct PaymentIntent, and for a session without a Stripe key"}
+        shipping: {$ref: "#/components/schemas/Shipping"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        refunds: {type: array, items: {$ref: "#/components/schemas/OrderRefund"}}
+        disputes: {type: array, items: {$ref: "#/components/schemas/Dispute"}}
+        period_end: {type: integer, format: int64, description: The end of what its invoice pays for}
+        proration: {type: boolean, description: Its invoice only adjusts a period already billed}
+        livemode: {type: boolean}
+        created: {type: integer, format: int64}
+    Item:
+      type: object
+      required: [description, price, plan, product, quantity, amount]
+      properties:
+        description: {type: string, nullable: true}
+        price: {type: string, nullable: true}
+        plan: {type: string, nullable: true, description: "The price's lookup key, else its ID"}
+        product: {type: string, nullable: true}
+        quantity: {type: integer, format: int64}
+        amount: {type: integer, format: int64, description: Of the whole line}
+    Shipping:
+      type: object
+      nullable: true
+      required: [name, phone, address]
+      properties:
+        name: {type: string, nullable: true}
+        phone: {type: string, nullable: true}
+        address: {$ref: "#/components/schemas/Address"}
+    Address:
+      type: object
+      required: [line1, line2, city, state, postal_code, country]
+      properties:
+        line1: {type: string, nullable: true}
+        line2: {type: string, nullable: true}
+        city: {type: string, nullable: true}
+        state: {type: string, nullable: true}
+        postal_code: {type: string, nullable: true}
+        country: {type: string, nullable: true}
+    OrderRefund:
+      type: object
+      required: [id, status, amount, currency, created]
+      properties:
+        id: {type: string}
+        status: {type: string}
+        amount: {type: integer, format: int64}
+        currency: {type: string}
+        created: {type: integer, format: int64}
+    Dispute:
+      type: object
+      description: A chargeback or an inquiry
+      required: [id, status, amount, currency, reason, evidence_due_by, created]
+      properties:
+        id: {type: string}
+        status: {type: string}
+        amount: {type: integer, format: int64}
+        currency: {type: string}
+        reason: {type: string, nullable: true}
+        evidence_due_by: {type: integer, format: int64, nullable: true}
+        created: {type: integer, format: int64}
+    Subscription:
+      type: object
+      required: [id, status, customer, email, client_reference_id, plan, quantity, items, currency, current_period_start, current_period_end, cancel_at, ended_at, past_due_since, metadata, livemode, created]
+      properties:
+        id: {type: string}
+        status: {type: string, description: "Stripe's"}
+        customer: {type: string, nullable: true}
+        email: {type: string, nullable: true}
+        client_reference_id: {type: string, nullable: true, description: Of the checkout that began it}
+        plan: {type: string, nullable: true, description: Of the first item}
+        quantity: {type: integer, format: int64, description: Of the first item}
+        items: {type: array, items: {$ref: "#/components/schemas/Item"}}
+        currency: {type: string}
+        current_period_start: {type: integer, format: int64, nullable: true}
+        current_period_end: {type: integer, format: int64, nullable: true}
+        cancel_at: {type: integer, format: int64, nullable: true}
+        ended_at: {type: integer, format: int64, nullable: true}
+        past_due_since: {type: integer, format: int64, nullable: true}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        livemode: {type: boolean}
+        created: {type: integer, format: int64}
+    UnmatchedPayment:
+      type: object
+      required: [id, reason, amount, currency, amount_refunded, payment_intent, invoice, customer, email, name, livemode, created]
+      properties:
+        id: {type: string, description: "Of the PaymentIntent, invoice or charge"}
+        reason: {type: string}
+        amount: {type: integer, format: int64}
+        currency: {type: string}
+        amount_refunded: {type: integer, format: int64}
+        payment_intent: {type: string, nullable: true}
+        invoice: {type: string, nullable: true}
+        customer: {type: string, nullable: true}
+        email: {type: string, nullable: true}
+        name: {type: string, nullable: true}
+        livemode: {type: boolean}
+        created: {type: integer, format: int64}
+    Message:
+      type: object
+      description: "Also the body of a callback, whose webhook-id is its id"
+      required: [id, type, timestamp, livemode, data]
+      properties:
+        id: {type: string}
+        type: {type: string, enum: [order.paid, order.updated, order.payment_failed, order.refunded, order.refund_failed, order.disputed, order.dispute_closed, subscription.changed]}
+        timestamp: {type: string, format: date-time}
+        livemode: {type: boolean}
+        data: {$ref: "#/components/schemas/MessageData"}
+    MessageData:
+      description: The order or subscription as it was when the message was recorded
+      oneOf: [{$ref: "#/components/schemas/Order"}, {$ref: "#/components/schemas/Subscription"}]
+    EventList:
+      type: object
+      required: [data, has_more]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        has_more: {type: boolean}
+    OrderList:
+      type: object
+      required: [data, has_more]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Order"}}
+        has_more: {type: boolean}
+    SubscriptionList:
+      type: object
+      required: [data, has_more]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
+        has_more: {type: boolean}
+    UnmatchedPaymentList:
+      type: object
+      required: [data, has_more]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/UnmatchedPayment"}}
+        has_more: {type: boolean}
+    MessageList:
+      type: object
+      required: [data, has_more]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        has_more: {type: boolean}
+    Access:
+      type: object
+      required: [active, grants, has_more]
+      properties:
+        active: {type: boolean, description: There is at least one grant}
+        grants: {type: array, items: {$ref: "#/components/schemas/Grant"}, description: "At most 100: of subscriptions and then of orders, each newest first"}
+        has_more: {type: boolean, description: Narrow the question by plan or product to see the rest}
+    Grant:
+      type: object
+      description: One item of a subscription or of a one-off order
+      required: [subscription, order, status, plan, price, product, quantity, expires_at]
+      properties:
+        subscription: {type: string, nullable: true}
+        order: {type: string, nullable: true}
+        status: {type: string, enum: [trialing, active, past_due, paid]}
+        plan: {type: string, nullable: true}
+        price: {type: string, nullable: true}
+        product: {type: string, nullable: true}
+        quantity: {type: integer, format: int64}
+        expires_at: {type: integer, format: int64, nullable: true, description: When a cancellation or the end of grace will take it away}
+    RequestMetadata:
+      type: object
+      description: Keys have up to 40 characters and no square brackets. order_id, paidonce_request and paidonce_refund are taken.
+      maxProperties: 48
+      additionalProperties: {type: string, maxLength: 500}
+    CheckoutSessionRequest:
+      type: object
+      additionalProperties: false
+      required: [reference, items, success_url]
+      properties:
+        reference: {type: string, minLength: 1, maxLength: 200, description: "The shop's own name for the sale"}
+        items: {type: array, items: {$ref: "#/components/schemas/ItemRequest"}, description: 1 to 100}
+        success_url: {type: string, maxLength: 5000, description: "Stripe fills in {CHECKOUT_SESSION_ID}"}
+        cancel_url: {type: string, maxLength: 5000}
+        mode: {type: string, enum: [payment, subscription], description: "Left out: subscription if a price recurs"}
+        customer: {type: string, maxLength: 200}
+        customer_email: {type: string, maxLength: 1000, description: Not together with customer}
+        client_reference_id: {type: string, maxLength: 200}
+        metadata: {$ref: "#/components/schemas/RequestMetadata"}
+        shipping_countries: {type: array, items: {type: string}, description: Two-letter codes. Checkout then asks for an address.}
+        trial_days: {type: integer, format: int64, minimum: 0, description: Subscription mode only}
+        allow_promotion_codes: {type: boolean}
+        capture_method: {type: string, enum: [automatic, automatic_async, manual], description: Payment mode only}
+    ItemRequest:
+      type: object
+      description: Has either price or price_data
+      additionalProperties: false
+      properties:
+        price: {type: string, maxLength: 200, description: "A price's ID"}
+        price_data: {$ref: "#/components/schemas/PriceData"}
+        quantity: {type: integer, format: int64, minimum: 1, default: 1}
+    PriceData:
+      type: object
+      description: A price that is not in the catalogue
+      additionalProperties: false
+      required: [name, unit_amount, currency]
+      properties:
+        name: {type: string, maxLength: 1000}
+        unit_amount: {type: integer, format: int64, minimum: 0}
+        currency: {type: string, minLength: 3, maxLength: 3}
+        interval: {type: string, enum: [day, week, month, year], description: Makes it recur}
+    CheckoutSession:
+      type: object
+      required: [id, status, url, expires_at]
+      properties:
+        id: {type: string}
+        status: {type: string, enum: [open, complete]}
+        url: {type: string, nullable: true, description: Where to send the buyer; null once it is complete}
+        expires_at: {type: integer, format: int64}
+    PaymentIntentRequest:
+      type: object
+      additionalProperties: false
+      required: [reference, amount, currency]
+      properties:
+        reference: {type: string, minLength: 1, maxLength: 200, description: "The shop's own name for the sale"}
+        amount: {type: integer, format: int64, minimum: 1}
+        currency: {type: string, minLength: 3, maxLength: 3}
+        customer: {type: string, maxLength: 200}
+        description: {type: string, maxLength: 1000}
+        receipt_email: {type: string, maxLength: 1000, description: Stripe sends a receipt of its own to it}
+        capture_method: {type: string, enum: [automatic, automatic_async, manual]}
+        metadata: {$ref: "#/components/schemas/RequestMetadata"}
+    PaymentIntent:
+      type: object
+      required: [id, status, client_secret]
+      properties:
+        id: {type: string}
+        status: {type: string, description: "Stripe's"}
+        client_secret: {type: string, description: For Stripe.js. Give it to the buyer only.}
+    RefundRequest:
+      type: object
+      additionalProperties: false
+      required: [reference, payment_intent]
+      properties:
+        reference: {type: string, minLength: 1, maxLength: 200, description: "The shop's own name for this refund"}
+        payment_intent: {type: string, maxLength: 200}
+        amount: {type: integer, format: int64, minimum: 1, description: "Left out: all that remains"}
+        reason: {type: string, enum: [duplicate, fraudulent, requested_by_customer], description: "With fraudulent, Stripe blocks the card and the email"}
+        metadata: {$ref: "#/components/schemas/RequestMetadata"}
+    Refund:
+      type: object
+      required: [id, status, amount, currency]
+      properties:
+        id: {type: string}
+        status: {type: string, description: "Stripe's"}
+        amount: {type: integer, format: int64}
+        currency: {type: string}
