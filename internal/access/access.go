@@ -2,7 +2,6 @@
 package access
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -88,11 +87,9 @@ func (ask Question) subscriptionGrants(q db.Querier, now, grace stripe.Time) (gr
 // periodUndone reports whether the payment for the current period was voided or
 // taken back. Stripe can leave a subscription active after either.
 func periodUndone(q db.Querier, sub ledger.Subscription) (bool, error) {
-	o, err := db.One(q, ledger.OrderFields, ledger.SelectOrders+` WHERE subscription = ? AND details ->> 'proration' IS NOT TRUE
-		ORDER BY created DESC, details ->> 'period_end' DESC, sale DESC LIMIT 1`, sub.ID)
-	if errors.Is(err, db.ErrNotFound) {
-		return false, nil
-	} else if err != nil {
+	o, err := db.Maybe(db.One(q, ledger.OrderFields, ledger.SelectOrders+` WHERE subscription = ? AND details ->> 'proration' IS NOT TRUE
+		ORDER BY created DESC, details ->> 'period_end' DESC, sale DESC LIMIT 1`, sub.ID))
+	if o == nil {
 		return false, err
 	}
 	// A session is older than the first period, and without its invoice has no end.

@@ -254,14 +254,12 @@ func (a *attempt) checkUnpaid(ctx context.Context, own stripe.ID) error {
 	if a.scope != saleScope {
 		return nil
 	}
-	o, err := db.One(a.DB.Read(ctx), ledger.OrderFields, ledger.SelectOrders+` WHERE reference = ?
-		AND status NOT IN ('failed', 'canceled') AND NOT (status = 'pending' AND payment_intent IS ?) LIMIT 1`, a.reference, own)
-	if errors.Is(err, db.ErrNotFound) {
-		return nil
-	} else if err != nil {
+	o, err := db.Maybe(db.One(a.DB.Read(ctx), ledger.OrderFields, ledger.SelectOrders+` WHERE reference = ?
+		AND status NOT IN ('failed', 'canceled') AND NOT (status = 'pending' AND payment_intent IS ?) LIMIT 1`, a.reference, own))
+	if o == nil {
 		return err
 	}
-	return a.alreadyPaid(o)
+	return a.alreadyPaid(*o)
 }
 
 // payable reports whether a buyer who is given the object could pay it.

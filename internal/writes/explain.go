@@ -36,6 +36,9 @@ func (a *attempt) explain(err error) error {
 	cause := strings.TrimSuffix(err.Error(), ".")
 	switch {
 	case a.rec.state == unknown:
+		if fromStripe && replayed(e.Header) {
+			cause += ". Stripe shows nothing for it so far, and gives this same answer for about a day"
+		}
 		return reply.Problemf(http.StatusBadGateway, "outcome_unknown",
 			"It is not known whether Stripe carried this out. %s. Repeat the request with the same reference and body: it never takes effect twice.", cause)
 	case a.rec.state == created:
