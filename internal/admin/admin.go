@@ -1,10 +1,108 @@
+// Package admin is the owner's pages. They are rendered on the server, run no
+// script and load nothing from elsewhere.
 package admin
 
 import (
+	"embed"
+	"html/template"
 	"net/http"
 
 	"paidonce/internal/mail"
+	"paidonce/internal/mend"
 	"paidonce/internal/shop"
 )
 
-func New(s *shop.Shop, mailer *mail.Mailer) http.Handler { return http.NotFoundHandler() }
+//go:embed templates static
+var files embed.FS
+
+const (
+	home    = "/admin"
+	policy  = "default-src 'none'; style-src 'self'; img-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	maxForm = 16 << 10
+)
+
+type admin struct {
+	*shop.Shop
+	actions   mend.Actions
+	mailer    *mail.Mailer
+	templates map[string]*template.Template
+	sessions  sessions
+	guesses   *throttle
+}
+
+// New returns the handler of everything under /admin.
+func New(s *shop.Shop, mailer *mail.Mailer) http.Handler {
+	a := &admin{Shop: s, actions: mend.Actions{Shop: s}, mailer: mailer, guesses: newThrottle()}
+	a.templates = parseTemplates(a.functions())
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /admin/static/{file}", http.StripPrefix(home, http.FileServerFS(files)))
+	if s.Config.AdminPassword == "" {
+		mux.Handle("/", a.plain(http.StatusForbidden, "closed", "The admin is closed"))
+	} else {
+		mux.HandleFunc("GET /admin/sign-in", a.signInForm)
+		mux.HandleFunc("POST /admin/sign-in", a.signIn)
+		mux.Handle("/", a.signedIn(a.routes()))
+	}
+
+	sameOrigin := http.NewCrossOriginProtection()
+	sameOrigin.SetDenyHandler(a.plain(http.StatusForbidden, "foreign", "That came from another site"))
+	guarded := http.MaxBytesHandler(sameOrigin.Handler(mux), maxForm)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", policy)
+		h.Set("Cache-Control", "no-store")
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		h.Set("X-Robots-Tag", "noindex")
+		guarded.ServeHTTP(w, r)
+	})
+}
+
+// routes is everything that needs the password. Only a POST changes anything.
+func (a *admin) routes() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, load := range map[string]loader{
+		"/admin":                     a.home,
+		"/admin/{$}":                 a.home,
+		"/admin/attention/{kind}":    a.attention,
+		"/admin/stuck":               a.stuck,
+		"/admin/search":              a.search,
+		"/admin/orders":              a.orders,
+		"/admin/orders/{id}":         a.sale,
+		"/admin/orders/{id}/receipt": a.mailPage,
+		"/admin/payments":            a.payments,
+		"/admin/payments/{id}":       a.sale,
+		"/admin/subscriptions":       a.subscriptions,
+		"/admin/subscriptions/{id}":  a.subscription,
+		"/admin/messages":            a.messages,
+		"/admin/messages/{id}":       a.message,
+		"/admin/events":              a.events,
+		"/admin/events/{id}":         a.event,
+		"/admin/mails/{seq}":         a.mailPage,
+	} {
+		mux.Handle("GET "+pattern, a.show(load))
+	}
+	mux.HandleFunc("GET /admin/orders/{id}/receipt/body", a.mailBody)
+	mux.HandleFunc("GET /admin/mails/{seq}/body", a.mailBody)
+	mux.HandleFunc("GET /admin/orders.csv", a.download)
+
+	for pattern, do := range map[string]action{
+		"/admin/retry":                a.retryAll,
+		"/admin/jobs/{key}/retry":     onJob(a.actions.Retry),
+		"/admin/jobs/{key}/give-up":   onJob(a.actions.GiveUp),
+		"/admin/dismiss":              a.dismiss,
+		"/admin/events/{id}/replay":   a.replay,
+		"/admin/messages/{id}/resend": a.resendCallback,
+		"/admin/orders/{id}/receipt":  a.resendReceipt,
+		"/admin/mails/{seq}/send":     a.resumeMail,
+		"/admin/orders/{id}/fulfil":   a.onSale(a.actions.Fulfil),
+		"/admin/payments/{id}/adopt":  a.onSale(a.actions.Adopt),
+	} {
+		mux.Handle("POST "+pattern, a.perform(do))
+	}
+	mux.HandleFunc("POST /admin/sign-out", a.signOut)
+	mux.Handle("GET /", a.show(notFound))
+	return mux
+}

@@ -80,13 +80,13 @@ func Open(q db.Querier, now time.Time, limit int, kinds ...alert.Kind) (groups [
 	return groups, nil
 }
 
-// OfSale returns the open alerts about a sale, even those not yet due to show.
-func OfSale(q db.Querier, sale int64) ([]Item, error) {
-	alerts, err := alert.OfSale(q, sale)
-	if err != nil {
-		return nil, err
-	}
-	return each(q, alerts, ofAlert)
+// OfSale returns the stuck work of a sale's timeline, then the open alerts about
+// the sale, even those not yet due to show.
+func OfSale(q db.Querier, sale int64, t *timeline.Timeline) ([]Item, error) {
+	alerts, alertsErr := alert.OfSale(q, sale)
+	stuck, stuckErr := OfJobs(q, t.Stuck)
+	open, err := each(q, alerts, ofAlert)
+	return append(stuck, open...), errors.Join(alertsErr, stuckErr, err)
 }
 
 // OfJobs describes jobs that are failing or dead.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
@@ -127,13 +128,20 @@ func cells(o *ledger.Order) []cell {
 }
 
 // formula matches where a spreadsheet could start one: at the beginning of a
-// cell, or after what it may take for a separator, such as the semicolon in much of Europe.
-var formula = regexp.MustCompile(`((?:^|[;\t\r\n])(?:[\pZ\pC"]*[\t\r\n])?)([\pZ\pC"]*[-=+@－＝＋＠])`)
+// cell, or after a semicolon, which it takes for a separator in much of Europe.
+var formula = regexp.MustCompile(`(^|;)([\pZ\pC"]*[-=+@－＝＋＠])`)
 
-// defuse puts an apostrophe before anything that a spreadsheet would run.
+// defuse makes text one line that neither a spreadsheet nor a terminal would
+// act on: control characters become spaces, and a formula gets an apostrophe.
 func defuse[S ~string](text S) string {
-	if !strings.ContainsAny(string(text), "-=+@－＝＋＠") {
-		return string(text)
+	line := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, string(text))
+	if !strings.ContainsAny(line, "-=+@－＝＋＠") {
+		return line
 	}
-	return formula.ReplaceAllString(string(text), "$1'$2")
+	return formula.ReplaceAllString(line, "$1'$2")
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"paidonce/internal/db"
+	"paidonce/internal/inbox"
 	"paidonce/internal/stripe"
 )
 
@@ -44,6 +46,17 @@ func Field(name, value string) string {
 		return Hidden
 	}
 	return Text(value)
+}
+
+// Payload returns an event's body as JSON shows it, or "" if it is no longer kept.
+func Payload(q db.Querier, e inbox.Event) (string, error) {
+	body, err := inbox.Payload(q, e.Seq)
+	if errors.Is(err, inbox.ErrPruned) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return JSON(body)
 }
 
 // JSON indents a body and hides its secrets. A long one is cut short, and says so.

@@ -2,6 +2,7 @@ package mend
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -96,6 +97,20 @@ func (a Actions) ResendReceipt(ctx context.Context, sale int64, offered time.Tim
 			return alreadyResent, err
 		}
 		return Result{true, "A receipt was queued for the buyer.", m.Job()}, m.Job().Note(tx, history.Action, "The owner had this receipt sent.")
+	})
+}
+
+// ResumeMail queues a mail that the owner had given up on.
+func (a Actions) ResumeMail(ctx context.Context, seq int64) (Result, error) {
+	return a.write(ctx, func(tx *db.Tx) (Result, error) {
+		m, err := outbox.MailAt(tx, seq)
+		if err != nil || m.State != outbox.Dismissed {
+			return alreadyResent, err
+		} else if err := a.canRun(m.Job().Kind); err != nil {
+			return Result{}, err
+		}
+		return Result{true, "The mail was queued.", m.Job()}, errors.Join(outbox.Settle(tx, m.Job(), outbox.Owed),
+			job.Add(tx, m.Job(), tx.Now), m.Job().Note(tx, history.Action, "The owner had this sent after all."))
 	})
 }
 

@@ -1,0 +1,106 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"paidonce/internal/alert"
+	"paidonce/internal/db"
+	"paidonce/internal/job"
+	"paidonce/internal/mend"
+	"paidonce/internal/search"
+	"paidonce/internal/stripe"
+)
+
+// patience is how long an action waits for its work, so that the next page can say how it went.
+const patience = 3 * time.Second
+
+type action func(r *http.Request) (mend.Result, error)
+
+// perform takes an action, and returns to the page that it was taken on.
+func (a *admin) perform(do action) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		result, err := do(r)
+		if err == nil {
+			result, err = a.actions.Await(r.Context(), result, patience)
+		}
+		told := &notice{Text: result.Text}
+		switch {
+		case errors.As(err, new(mend.Refusal)):
+			told = &notice{err.Error(), bad}
+		case err != nil:
+			a.fail(w, r, err)
+			return
+		case result.Changed:
+			told.Tone = good
+		}
+		sessionOf(r).notice.Store(told)
+		http.Redirect(w, r, local(r.Referer()), http.StatusSeeOther)
+	}
+}
+
+func onJob(do func(context.Context, job.Key) (mend.Result, error)) action {
+	return func(r *http.Request) (mend.Result, error) {
+		key, err := job.ParseKey(r.PathValue("key"))
+		if err != nil {
+			return mend.Result{}, db.ErrNotFound
+		}
+		return do(r.Context(), key)
+	}
+}
+
+func (a *admin) onSale(do func(context.Context, int64) (mend.Result, error)) action {
+	return func(r *http.Request) (mend.Result, error) {
+		sale, err := search.Sale(a.DB.Read(r.Context()), r.PathValue("id"))
+		if err != nil {
+			return mend.Result{}, err
+		}
+		return do(r.Context(), sale)
+	}
+}
+
+func (a *admin) retryAll(r *http.Request) (mend.Result, error) {
+	return a.actions.RetryAll(r.Context())
+}
+
+func (a *admin) dismiss(r *http.Request) (mend.Result, error) {
+	return a.actions.Dismiss(r.Context(), alert.ID(r.PostFormValue("alert")))
+}
+
+func (a *admin) replay(r *http.Request) (mend.Result, error) {
+	return a.actions.Replay(r.Context(), stripe.ID(r.PathValue("id")))
+}
+
+func (a *admin) resendCallback(r *http.Request) (mend.Result, error) {
+	offered, err := a.offered(r)
+	if err != nil {
+		return mend.Result{}, err
+	}
+	return a.actions.ResendCallback(r.Context(), r.PathValue("id"), offered)
+}
+
+func (a *admin) resendReceipt(r *http.Request) (mend.Result, error) {
+	offered, err := a.offered(r)
+	if err != nil {
+		return mend.Result{}, err
+	}
+	return a.onSale(func(ctx context.Context, sale int64) (mend.Result, error) {
+		return a.actions.ResendReceipt(ctx, sale, offered)
+	})(r)
+}
+
+func (a *admin) resumeMail(r *http.Request) (mend.Result, error) {
+	return a.actions.ResumeMail(r.Context(), mailSeq(r))
+}
+
+// offered returns when the page that holds a form was written.
+func (a *admin) offered(r *http.Request) (time.Time, error) {
+	ms, err := strconv.ParseInt(r.PostFormValue("offered"), 10, 64)
+	if err != nil || ms > a.DB.Now().UnixMilli() {
+		return time.Time{}, badRequest("That form is out of date. Go back, reload the page and try again.")
+	}
+	return time.UnixMilli(ms), nil
+}

@@ -1,0 +1,143 @@
+package admin
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+
+	"paidonce/internal/db"
+	"paidonce/internal/inbox"
+	"paidonce/internal/ledger"
+	"paidonce/internal/mail"
+	"paidonce/internal/mask"
+	"paidonce/internal/mend"
+	"paidonce/internal/outbox"
+	"paidonce/internal/shop"
+	"paidonce/internal/stripe"
+	"paidonce/internal/timeline"
+)
+
+func isLive(q db.Querier) (bool, error) {
+	state, err := shop.ReadState(q)
+	return state.Mode == shop.Live, err
+}
+
+type eventView struct {
+	inbox.Event
+	story
+	Live      bool
+	Payload   string // masked; empty once it is pruned
+	CanReplay bool
+	SalePage  string // empty if it belongs to no sale
+}
+
+func (a *admin) event(r *http.Request, q db.Querier) (page, error) {
+	e, err := inbox.Get(q, stripe.ID(r.PathValue("id")))
+	if err != nil {
+		return page{}, err
+	}
+	t, timelineErr := timeline.OfEvent(q, e)
+	s, storyErr := storyOf(q, t, timelineErr)
+	payload, payloadErr := mask.Payload(q, e)
+	live, liveErr := isLive(q)
+	v := eventView{Event: e, story: s, Live: live, Payload: payload, CanReplay: mend.CanReplay(e) && payload != "" && len(s.Concerns) == 0}
+	v.SalePage, err = salePage(q, e.Object)
+	return page{template: "event", Title: timeline.EventName(e.Type), Tab: "events", Data: v}, errors.Join(storyErr, payloadErr, liveErr, err)
+}
+
+// salePage returns the page of the subscription or the sale that a Stripe object belongs to, or "".
+func salePage(q db.Querier, id stripe.ID) (string, error) {
+	if sub, err := db.Maybe(ledger.GetSubscription(q, id)); sub != nil || err != nil {
+		return pageOf("subscriptions", id), err
+	}
+	if sale, err := db.Maybe(ledger.SaleOf(q, id)); sale == nil {
+		return "", err
+	}
+	return pageOf("payments", id), nil
+}
+
+type messageView struct {
+	messageRow
+	story
+	Body      string // masked
+	SalePage  string
+	CanResend bool
+}
+
+func (a *admin) message(r *http.Request, q db.Querier) (page, error) {
+	m, err := outbox.GetMessage(q, r.PathValue("id"))
+	if err != nil {
+		return page{}, err
+	}
+	t, timelineErr := timeline.OfMessage(q, m)
+	s, storyErr := storyOf(q, t, timelineErr)
+	row, rowErr := describeMessage(m)
+	body, bodyErr := json.Marshal(m, stripe.Lenient)
+	v := messageView{messageRow: row, story: s, SalePage: pageOf("orders", row.About.ID), CanResend: a.Config.CallbackURL != nil && m.Callback != outbox.Owed}
+	if m.Type == outbox.SubscriptionChanged {
+		v.SalePage = pageOf("subscriptions", row.About.ID)
+	}
+	v.Body, err = mask.JSON(body)
+	return page{template: "message", Title: timeline.MessageName(m.Type), Tab: "messages", Data: v}, errors.Join(storyErr, rowErr, bodyErr, err)
+}
+
+type mailView struct {
+	mail.Letter
+	story // empty for a receipt that is only previewed
+	Order *ledger.Order
+	Frame string
+}
+
+func mailSeq(r *http.Request) int64 {
+	seq, _ := strconv.ParseInt(r.PathValue("seq"), 10, 64) // what is no number names no mail
+	return seq
+}
+
+// letter writes the mail that a request names: a stored one, or an order's receipt as it would be.
+func (a *admin) letter(r *http.Request, q db.Querier) (m outbox.Mail, letter mail.Letter, err error) {
+	if id := r.PathValue("id"); id != "" {
+		var o ledger.Order
+		o, err = ledger.GetOrder(q, ledger.OrderID(id))
+		m = outbox.Mail{Kind: outbox.Receipt, Sale: o.Sale}
+	} else {
+		m, err = outbox.MailAt(q, mailSeq(r))
+	}
+	if err == nil {
+		letter, err = a.mailer.Write(r.Context(), m)
+	}
+	return m, letter, err
+}
+
+func (a *admin) mailPage(r *http.Request, q db.Querier) (page, error) {
+	m, letter, err := a.letter(r, q)
+	if err != nil {
+		return page{}, err
+	}
+	v := mailView{Letter: letter, Frame: r.URL.EscapedPath() + "/body"}
+	if m.Seq != 0 {
+		t, err := timeline.OfMail(q, m)
+		if v.story, err = storyOf(q, t, err); err != nil {
+			return page{}, err
+		}
+	}
+	v.Order, err = db.Maybe(ledger.OrderOf(q, m.Sale))
+	return page{template: "mail", Title: timeline.MailName(m.Kind), Tab: "orders", Data: v}, err
+}
+
+// A mail needs inline styles, and its template may be the shop's own. So it is
+// a document apart, with no origin, script or form, and fetches nothing.
+const mailPolicy = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'; base-uri 'none'; frame-ancestors 'self'"
+
+func (a *admin) mailBody(w http.ResponseWriter, r *http.Request) {
+	_, letter, err := a.letter(r, a.DB.Read(r.Context()))
+	if err != nil {
+		a.fail(w, r, err)
+		return
+	}
+	w.Header().Set("Content-Security-Policy", mailPolicy)
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_, _ = io.WriteString(w, letter.HTML) // it fails only if the browser has gone
+}

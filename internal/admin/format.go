@@ -1,0 +1,154 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"net/url"
+	"strings"
+	"time"
+
+	"paidonce/internal/attention"
+	"paidonce/internal/config"
+	"paidonce/internal/job"
+	"paidonce/internal/mask"
+	"paidonce/internal/outbox"
+	"paidonce/internal/stripe"
+	"paidonce/internal/timeline"
+)
+
+func (a *admin) functions() template.FuncMap {
+	return template.FuncMap{
+		"now":         func() int64 { return a.DB.Now().UnixMilli() },
+		"passed":      func(t time.Time) bool { return t.Before(a.DB.Now()) },
+		"ago":         func(t time.Time) string { return span(a.DB.Now().Sub(t), "%s ago", "just now") },
+		"soon":        func(t time.Time) string { return span(t.Sub(a.DB.Now()), "in %s", "in a moment") },
+		"minPassword": func() int { return config.MinPassword },
+		"date":        func(t time.Time) string { return t.Local().Format("2 Jan 2006") },
+		"moment":      func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04 MST") },
+		"instant":     func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04:05") },
+		"zone":        func() string { return a.DB.Now().Local().Format("MST") },
+		"count":       count,
+		"badge":       func(state any) badge { return badgeOf(fmt.Sprint(state)) },
+		"words":       func(name any) string { return timeline.Words(fmt.Sprint(name)) },
+		"standing":    standing,
+		"eventName":   timeline.EventName,
+		"messageName": timeline.MessageName,
+		"outcome":     timeline.Outcome,
+		"masked":      mask.Field,
+		"dashboard":   dashboard,
+		"link":        link,
+		"subject":     subject,
+	}
+}
+
+// span puts a length of time into a phrase, or returns brief if it is under a minute.
+func span(d time.Duration, phrase, brief string) string {
+	const day = 24 * time.Hour
+	switch {
+	case d < time.Minute:
+		return brief
+	case d < time.Hour:
+		return fmt.Sprintf(phrase, count(int(d/time.Minute), "minute"))
+	case d < 2*day:
+		return fmt.Sprintf(phrase, count(int(d/time.Hour), "hour"))
+	}
+	return fmt.Sprintf(phrase, count(int(d/day), "day"))
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// tone is the CSS class that says how good a state is. The zero tone is neutral.
+type tone string
+
+const (
+	good    tone = "good"
+	waiting tone = "waiting"
+	bad     tone = "bad"
+)
+
+type badge struct {
+	Label string
+	Tone  tone
+}
+
+// tones covers the states of orders, subscriptions, refunds, disputes, events and deliveries.
+var tones = map[string]tone{
+	"paid": good, "active": good, "trialing": good, "succeeded": good, "won": good, "done": good, "sent": good,
+	"pending": waiting, "duplicate": waiting, "past_due": waiting, "incomplete": waiting, "under_review": waiting, "owed": waiting,
+	"failed": bad, "disputed": bad, "charged_back": bad, "unpaid": bad, "needs_response": bad, "lost": bad, "dead": bad,
+}
+
+var labels = map[string]string{"duplicate": "Paid twice", "dead": "Stopped", "done": "Handled", "owed": "Waiting", "sent": "Delivered",
+	"off": "Recorded", "dismissed": "Given up", "skipped": "Not needed"}
+
+func badgeOf(state string) badge {
+	return badge{cmp.Or(labels[state], timeline.Words(state)), tones[state]}
+}
+
+// standing says where a delivery stands, from its job while it has one.
+func standing(d timeline.Delivery) badge {
+	switch {
+	case d.Job == nil && d.Mail != 0 && d.State == outbox.Sent:
+		return badge{"Sent", good} // a mail server's acceptance is all that we know
+	case d.Job == nil:
+		return badgeOf(string(d.State))
+	case d.Job.State == job.Held:
+		return badge{"Held until paid", waiting}
+	case d.Job.State == job.Dead:
+		return badgeOf(string(job.Dead))
+	case d.Job.Attempts > 0:
+		return badge{"Failing", bad}
+	}
+	return badgeOf(string(d.State))
+}
+
+var dashboardPages = map[string]string{"pi": "payments", "ch": "payments", "py": "payments", "in": "invoices", "sub": "subscriptions",
+	"cus": "customers", "dp": "disputes", "du": "disputes", "evt": "events"}
+
+// dashboard returns the address of an object in Stripe's Dashboard.
+func dashboard(live bool, id stripe.ID) string {
+	address := "https://dashboard.stripe.com/"
+	if !live {
+		address += "test/"
+	}
+	prefix, _, _ := strings.Cut(string(id), "_")
+	if page, ok := dashboardPages[prefix]; ok {
+		return address + page + "/" + url.PathEscape(string(id))
+	}
+	return address + "search?query=" + url.QueryEscape(string(id))
+}
+
+// pageOf returns the address of one thing in a list.
+func pageOf[S ~string](list string, id S) string {
+	return home + "/" + list + "/" + url.PathEscape(string(id))
+}
+
+// link returns the page of an event, message or mail, or "".
+func link(ref timeline.Ref) string {
+	switch {
+	case ref.Event != "":
+		return pageOf("events", ref.Event)
+	case ref.Message != "":
+		return pageOf("messages", ref.Message)
+	case ref.Mail != 0:
+		return pageOf("mails", fmt.Sprint(ref.Mail))
+	}
+	return ""
+}
+
+// subject returns the page that says most about an item, or "".
+func subject(item attention.Item) string {
+	switch {
+	case item.Order != "":
+		return pageOf("orders", item.Order)
+	case item.Object != "":
+		return pageOf("payments", item.Object)
+	}
+	return link(item.Ref)
+}

@@ -1,0 +1,84 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"slices"
+
+	"paidonce/internal/alert"
+	"paidonce/internal/attention"
+	"paidonce/internal/console"
+	"paidonce/internal/db"
+	"paidonce/internal/ledger"
+	"paidonce/internal/shop"
+)
+
+const (
+	itemsOnHome  = 3 // of each kind
+	ordersOnHome = 5
+)
+
+type homeView struct {
+	Status   shop.Status
+	Stranded []string
+	Groups   []attention.Group
+	Stuck    bool // some work is failing, perhaps too briefly for an alert
+	Charts   []chart
+	Latest   []ledger.Order
+
+	Endpoint, Listen string // for a shop that has had no event
+	Off              []feature
+}
+
+// feature is something that a setting switches on.
+type feature struct{ Setting, Gives string }
+
+func (a *admin) home(r *http.Request, q db.Querier) (page, error) {
+	now := a.DB.Now()
+	status, statusErr := a.Status(q)
+	stranded, strandedErr := attention.Stranded(q, a.Shop)
+	groups, groupsErr := attention.Open(q, now, itemsOnHome, alert.Kinds...)
+	stuck, stuckErr := attention.Stuck(q, 0)
+	charts, chartsErr := salesCharts(q, now)
+	latest, latestErr := ledger.Orders(q, ledger.OrderFilter{}, db.Page{Limit: ordersOnHome})
+	return page{template: "home", Title: "Home", Tab: "home", Data: homeView{
+		Status: status, Stranded: stranded, Groups: groups, Stuck: stuck.HasMore, Charts: charts, Latest: latest.Data,
+		Endpoint: cmp.Or(a.Config.PublicURL, "https://your-address") + "/webhooks/stripe", Listen: console.ListenCommand(r.Host), Off: a.switchedOff(),
+	}}, errors.Join(statusErr, strandedErr, groupsErr, stuckErr, chartsErr, latestErr)
+}
+
+func (a *admin) switchedOff() (off []feature) {
+	add := func(missing bool, setting, gives string) {
+		if missing {
+			off = append(off, feature{setting, gives})
+		}
+	}
+	add(a.Config.StripeKey == "", "STRIPE_SECRET_KEY", "See what was bought, and catch up on events that never arrived")
+	add(a.Config.CallbackURL == nil, "PAIDONCE_CALLBACK_URL", "Tell your shop’s app when to fulfil an order")
+	add(a.Config.SMTP == nil, "PAIDONCE_SMTP_URL", "Send buyers their receipts")
+	add(a.Config.OwnerEmail == nil, "PAIDONCE_OWNER_EMAIL", "Get a mail when something needs you")
+	return off
+}
+
+type itemsView struct {
+	db.List[attention.Item]
+	RetryAll bool
+}
+
+func (a *admin) attention(r *http.Request, q db.Querier) (page, error) {
+	kind := alert.Kind(r.PathValue("kind"))
+	if !slices.Contains(alert.Kinds, kind) {
+		return page{}, db.ErrNotFound
+	}
+	groups, err := attention.Open(q, a.DB.Now(), rowsPerPage, kind)
+	if len(groups) == 0 {
+		return page{redirect: home}, err
+	}
+	return page{template: "items", Title: "Needs attention", Tab: "home", Data: itemsView{groups[0].List, kind == alert.Dead || kind == alert.Failing}}, err
+}
+
+func (a *admin) stuck(_ *http.Request, q db.Querier) (page, error) {
+	items, err := attention.Stuck(q, rowsPerPage)
+	return page{template: "items", Title: "Stuck work", Tab: "home", Data: itemsView{items, len(items.Data) > 0}}, err
+}

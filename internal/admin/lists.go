@@ -1,0 +1,191 @@
+package admin
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"paidonce/internal/db"
+	"paidonce/internal/export"
+	"paidonce/internal/inbox"
+	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
+	"paidonce/internal/search"
+	"paidonce/internal/stripe"
+	"paidonce/internal/timeline"
+)
+
+const rowsPerPage = 50
+
+// listView is a page of rows, with its filters and its neighbours.
+type listView[T any] struct {
+	Rows          []T
+	Status        string // the chosen filter; empty for all
+	Filters       []filter
+	Newest, Older string // addresses; empty where there is no such page
+}
+
+type filter struct {
+	Label, Address string
+	Chosen         bool
+}
+
+// loadList reads the page that a request's status and after select. id names a row for after.
+func loadList[T any, S ~string](r *http.Request, statuses []S, id func(T) string, read func(S, db.Page) (db.List[T], error)) (listView[T], error) {
+	status, err := chosen(r, statuses)
+	if err != nil {
+		return listView[T]{}, err
+	}
+	address := func(status S, after string) string {
+		u, query := *r.URL, r.URL.Query()
+		for name, value := range map[string]string{"status": string(status), "after": after} {
+			if query.Set(name, value); value == "" {
+				query.Del(name)
+			}
+		}
+		u.RawQuery = query.Encode()
+		return u.RequestURI()
+	}
+	after := r.FormValue("after")
+	list, err := read(status, db.Page{Limit: rowsPerPage, After: after})
+	v := listView[T]{Rows: list.Data, Status: string(status)}
+	if len(statuses) > 0 {
+		v.Filters = []filter{{"All", address("", ""), status == ""}}
+	}
+	for _, s := range statuses {
+		v.Filters = append(v.Filters, filter{badgeOf(string(s)).Label, address(s, ""), s == status})
+	}
+	if after != "" {
+		v.Newest = address(status, "")
+	}
+	if list.HasMore {
+		v.Older = address(status, id(list.Data[len(list.Data)-1]))
+	}
+	return v, err
+}
+
+func chosen[S ~string](r *http.Request, statuses []S) (S, error) {
+	status := S(r.FormValue("status"))
+	if status != "" && !slices.Contains(statuses, status) {
+		return "", badRequest("This list has no such filter.")
+	}
+	return status, nil
+}
+
+func loadOrders(r *http.Request, q db.Querier, statuses []ledger.Status, f ledger.OrderFilter) (listView[ledger.Order], error) {
+	return loadList(r, statuses, func(o ledger.Order) string { return string(o.ID) },
+		func(status ledger.Status, p db.Page) (db.List[ledger.Order], error) {
+			f.Status = status
+			return ledger.Orders(q, f, p)
+		})
+}
+
+func (a *admin) orders(r *http.Request, q db.Querier) (page, error) {
+	list, err := loadOrders(r, q, ledger.Statuses, ledger.OrderFilter{})
+	return page{template: "orders", Title: "Orders", Tab: "orders", Data: list}, err
+}
+
+func (a *admin) payments(r *http.Request, q db.Querier) (page, error) {
+	list, err := loadList(r, nil, func(p ledger.UnmatchedPayment) string { return string(p.ID) },
+		func(_ string, p db.Page) (db.List[ledger.UnmatchedPayment], error) {
+			return ledger.UnmatchedPayments(q, "", p)
+		})
+	return page{template: "payments", Title: "Payments without an order", Tab: "orders", Data: list}, err
+}
+
+var subscriptionStatuses = []stripe.Status{stripe.Active, stripe.Trialing, stripe.PastDue, "unpaid", "paused", stripe.Incomplete, stripe.Canceled}
+
+func (a *admin) subscriptions(r *http.Request, q db.Querier) (page, error) {
+	list, err := loadList(r, subscriptionStatuses, func(s ledger.Subscription) string { return string(s.ID) },
+		func(status stripe.Status, p db.Page) (db.List[ledger.Subscription], error) {
+			return ledger.Subscriptions(q, ledger.SubscriptionFilter{Status: status}, p)
+		})
+	return page{template: "subscriptions", Title: "Subscriptions", Tab: "subscriptions", Data: list}, err
+}
+
+// messageRow is a message with who it is about.
+type messageRow struct {
+	outbox.Message
+	About struct {
+		ID    stripe.Text `json:"id"`
+		Name  stripe.Text `json:"name"`
+		Email stripe.Text `json:"email"`
+	}
+}
+
+func describeMessage(m outbox.Message) (messageRow, error) {
+	row := messageRow{Message: m}
+	err := db.JSON{V: &row.About}.Scan(string(m.Data))
+	return row, err
+}
+
+func (a *admin) messages(r *http.Request, q db.Querier) (page, error) {
+	list, err := loadList(r, []outbox.State{outbox.Owed, outbox.Dismissed}, func(m messageRow) string { return m.ID },
+		func(state outbox.State, p db.Page) (db.List[messageRow], error) {
+			messages, err := outbox.Messages(q, outbox.MessageFilter{Callback: state, NewestFirst: true}, p)
+			rows := db.List[messageRow]{HasMore: messages.HasMore}
+			for _, m := range messages.Data {
+				row, rowErr := describeMessage(m)
+				rows.Data, err = append(rows.Data, row), cmp.Or(err, rowErr)
+			}
+			return rows, err
+		})
+	return page{template: "messages", Title: "Messages", Tab: "messages", Data: list}, err
+}
+
+// unprocessed is the filter for events that are pending or dead.
+const unprocessed inbox.State = "unprocessed"
+
+func (a *admin) events(r *http.Request, q db.Querier) (page, error) {
+	list, err := loadList(r, []inbox.State{unprocessed, inbox.Dead, inbox.Done, inbox.Ignored}, func(e inbox.Event) string { return string(e.ID) },
+		func(state inbox.State, p db.Page) (db.List[inbox.Event], error) {
+			return inbox.List(q, inbox.Filter{State: state, Unfinished: state == unprocessed}, p)
+		})
+	return page{template: "events", Title: "Events", Tab: "events", Data: list}, err
+}
+
+type searchView struct {
+	*search.Found
+	Orders listView[ledger.Order]
+}
+
+// search goes straight to what it finds, if that is one thing.
+func (a *admin) search(r *http.Request, q db.Querier) (page, error) {
+	found, err := search.Find(q, r.FormValue("q"))
+	if err != nil || found.Term == "" {
+		return page{redirect: home + "/orders"}, err
+	}
+	orders, err := loadOrders(r, q, nil, ledger.OrderFilter{Sales: found.Sales})
+	p := page{template: "search", Title: "Search", Search: found.Term, Data: searchView{found, orders}}
+	switch id := stripe.ID(found.Term); {
+	case found.Message != "":
+		p.redirect = pageOf("messages", id)
+	case found.Stray != "":
+		p.redirect = pageOf("payments", id)
+	case len(found.Events) == 1 && found.Events[0].ID == id:
+		p.redirect = pageOf("events", id)
+	case len(found.Subscriptions) == 1 && found.Subscriptions[0].ID == id:
+		p.redirect = pageOf("subscriptions", id)
+	case len(found.Subscriptions) > 0 || len(orders.Rows)+len(found.Unmatched) != 1 || orders.Newest != "":
+	case len(orders.Rows) == 1:
+		p.redirect = pageOf("orders", orders.Rows[0].ID)
+	default:
+		p.redirect = pageOf("payments", found.Unmatched[0].ID)
+	}
+	return p, err
+}
+
+func (a *admin) download(w http.ResponseWriter, r *http.Request) {
+	status, statusErr := chosen(r, ledger.Statuses)
+	f, err := export.Filter(status, r.FormValue("from"), r.FormValue("to"))
+	if err = cmp.Or(statusErr, err); err != nil {
+		a.fail(w, r, badRequest(timeline.Capital(err.Error())))
+		return
+	}
+	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	w.Header().Set("Content-Disposition", `attachment; filename="orders-`+a.DB.Now().Format("2006-01-02")+`.csv"`)
+	if err := export.CSV(w, a.DB.Read(r.Context()), f); err != nil {
+		a.Log.Warn("download of orders cut short", "error", err)
+		panic(http.ErrAbortHandler) // so that the browser does not take half a file for the whole
+	}
+}

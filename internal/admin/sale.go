@@ -1,0 +1,101 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+
+	"paidonce/internal/attention"
+	"paidonce/internal/db"
+	"paidonce/internal/ledger"
+	"paidonce/internal/search"
+	"paidonce/internal/stripe"
+	"paidonce/internal/timeline"
+)
+
+// story is a timeline, and what in it needs the owner.
+type story struct {
+	*timeline.Timeline
+	Concerns []attention.Item
+}
+
+func storyOf(q db.Querier, t *timeline.Timeline, err error) (story, error) {
+	if err != nil {
+		return story{}, err
+	}
+	items, err := attention.OfJobs(q, t.Stuck)
+	return story{t, items}, err
+}
+
+func saleStory(q db.Querier, sale int64) (story, error) {
+	t, err := timeline.OfSale(q, sale)
+	if err != nil {
+		return story{}, err
+	}
+	items, err := attention.OfSale(q, sale, t)
+	return story{t, items}, err
+}
+
+type orderView struct {
+	ledger.Order
+	story
+	AtStripe  stripe.ID // what its link to the Dashboard opens
+	NoReceipt error     // why none can be sent
+}
+
+// CanFulfil reports whether the owner may have the order fulfilled.
+func (v orderView) CanFulfil() bool {
+	return v.Status == ledger.Duplicate || v.Status == ledger.Paid && !v.Fulfilled
+}
+
+// paymentView is a sale that has no order.
+type paymentView struct {
+	story
+	ID      stripe.ID
+	Live    bool
+	Payment *ledger.UnmatchedPayment // nil if no money is known to have come in
+	Objects []*stripe.Object
+}
+
+// sale shows a sale by any of its IDs: its order if it has one, else what is known of it.
+func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
+	id := r.PathValue("id")
+	sale, err := search.Sale(q, id)
+	if err != nil {
+		return page{}, err
+	}
+	s, err := saleStory(q, sale)
+	if err != nil {
+		return page{}, err
+	}
+	if o, err := ledger.OrderOf(q, sale); !errors.Is(err, db.ErrNotFound) {
+		if err == nil && string(o.ID) != id {
+			return page{redirect: pageOf("orders", o.ID)}, nil
+		}
+		atStripe := cmp.Or(o.PaymentIntent, o.Invoice, o.Subscription, o.CheckoutSession, stripe.ID(strings.TrimPrefix(id, "ord_")))
+		return page{template: "order", Title: "Order of " + o.Total.String(), Tab: "orders",
+			Data: orderView{o, s, atStripe, a.actions.CanSendReceipt(o)}}, err
+	}
+	payment, paymentErr := db.Maybe(ledger.UnmatchedOf(q, sale))
+	objects, objectsErr := ledger.ObjectsOf(q, sale)
+	live, err := isLive(q)
+	return page{template: "payment", Title: "Payment without an order", Tab: "orders",
+		Data: paymentView{s, stripe.ID(id), live, payment, objects.All()}}, errors.Join(paymentErr, objectsErr, err)
+}
+
+type subscriptionView struct {
+	ledger.Subscription
+	story
+	Orders listView[ledger.Order]
+}
+
+func (a *admin) subscription(r *http.Request, q db.Querier) (page, error) {
+	sub, err := ledger.GetSubscription(q, stripe.ID(r.PathValue("id")))
+	if err != nil {
+		return page{}, err
+	}
+	s, storyErr := saleStory(q, sub.Sale)
+	orders, err := loadOrders(r, q, nil, ledger.OrderFilter{Subscription: sub.ID})
+	return page{template: "subscription", Title: "Subscription", Tab: "subscriptions", Data: subscriptionView{sub, s, orders}}, errors.Join(storyErr, err)
+}
