@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -111,8 +112,8 @@ func TestCallbackOutageDelaysNothingAndLosesNothing(t *testing.T) {
 	s := newTestShop(t, setup{callbacks: true, mail: true, vars: patientRetries})
 	s.app.SetFault(appIsDown)
 	const sales = callback.Slots + 2
-	for range sales {
-		sale := s.record(s.stripe.Pay(stripesim.Payment{OrderID: "sale-" + s.now().String(), Buyer: sampleBuyer}))
+	for i := range sales {
+		sale := s.record(s.stripe.Pay(stripesim.Payment{OrderID: fmt.Sprint("A-", i), Buyer: sampleBuyer}))
 		s.record(s.stripe.Refund(sale.PaymentIntent, 500))
 	}
 	s.finishAll(job.Mail)

@@ -43,10 +43,14 @@ func Command(start Start) *cobra.Command {
 func run(ctx context.Context, out io.Writer, start Start, once bool) (err error) {
 	s := new(stage)
 	defer func() { err = errors.Join(err, s.close()) }()
-	if err := s.open(start, !once); err != nil {
+	if err := s.open(start); err != nil {
 		return err
 	}
-	r, err := s.play(ctx)
+	addrs := []string{usualAddr, freeAddr}
+	if once {
+		addrs = []string{freeAddr}
+	}
+	r, err := s.play(ctx, addrs)
 	if ctx.Err() != nil {
 		return errors.New("the demo was interrupted")
 	} else if err != nil {

@@ -11,21 +11,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"paidonce/internal/db"
-	"paidonce/internal/shop"
 	"paidonce/internal/stripesim"
 )
 
 // senders is how many webhooks are under way at once.
 const senders = 8
 
-// play runs the story from the shop's first day up to the present.
-func (s *stage) play(ctx context.Context) (*report, error) {
-	// The catch-up at start-up would otherwise find the first events before their webhooks come.
-	err := s.waitUntil(ctx, func(q db.Querier) (bool, error) {
-		state, err := shop.ReadState(q)
-		return state.CaughtUp != 0, err
-	})
-	if err != nil {
+// play runs the story from the shop's first day up to the present, and leaves
+// the server running on the first of addrs that is free.
+func (s *stage) play(ctx context.Context, addrs []string) (_ *report, err error) {
+	if err := s.restartAt(ctx, (earlierDays+1)*day, freeAddr); err != nil {
 		return nil, err
 	}
 	r, random := new(report), rand.New(rand.NewPCG(1, 2))
@@ -44,7 +39,7 @@ func (s *stage) play(ctx context.Context) (*report, error) {
 			return nil, err
 		}
 	}
-	if err := s.travel(ctx, 0); err != nil {
+	if err := s.restartAt(ctx, 0, addrs...); err != nil {
 		return nil, err
 	}
 	s.stripe.SetNow(time.Time{})

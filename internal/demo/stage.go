@@ -16,6 +16,7 @@ import (
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
+	"paidonce/internal/shop"
 	"paidonce/internal/standin"
 	"paidonce/internal/stripesim"
 )
@@ -34,17 +35,17 @@ type stage struct {
 	mail   *standin.MailServer
 	log    *os.File
 
-	behind  atomic.Int64 // how far the clock is behind the real one
-	closers []func() error
+	behind      atomic.Int64 // how far the clock is behind the real one
+	startServer func(addr string) error
+	closers     []func() error
 }
 
 func (s *stage) now() time.Time { return time.Now().Add(-time.Duration(s.behind.Load())) }
 
 func (s *stage) webhookURL() string { return s.server.URL + "/webhooks/stripe" }
 
-// open starts everything, with the clock at the shop's first day. Whether or
-// not it fails, close must follow.
-func (s *stage) open(start Start, forVisitors bool) error {
+// open starts all but the server. Whether or not it fails, close must follow.
+func (s *stage) open(start Start) error {
 	dir, err := os.MkdirTemp("", "paidonce-demo-")
 	if err != nil {
 		return err
@@ -76,18 +77,41 @@ func (s *stage) open(start Start, forVisitors bool) error {
 		return err
 	}
 
-	s.behind.Store(int64((earlierDays + 1) * day))
-	addrs := []string{freeAddr}
-	if forVisitors {
-		addrs = []string{usualAddr, freeAddr}
+	s.closers = append(s.closers, s.stopServer)
+	s.startServer = func(addr string) (err error) {
+		settings := *c
+		settings.Addr = addr
+		s.server, err = start(&settings, slog.New(slog.NewTextHandler(s.log, nil)), s.now)
+		return err
 	}
-	for _, c.Addr = range addrs {
-		if s.server, err = start(c, slog.New(slog.NewTextHandler(s.log, nil)), s.now); err == nil {
-			s.closers = append(s.closers, s.server.Close)
-			break
+	return nil
+}
+
+// restartAt starts the server afresh at a time ago, on the first of addrs that
+// is free. It waits for the catch-up at start-up, which would otherwise find
+// the next events before their webhooks come.
+func (s *stage) restartAt(ctx context.Context, ago time.Duration, addrs ...string) (err error) {
+	if err := s.stopServer(); err != nil {
+		return err
+	}
+	s.setClocks(ago)
+	for _, addr := range addrs {
+		if err = s.startServer(addr); err == nil {
+			return s.waitUntil(ctx, func(q db.Querier) (bool, error) {
+				state, err := shop.ReadState(q)
+				return s.now().Sub(state.CaughtUp.UTC()) < time.Hour, err
+			})
 		}
 	}
 	return err
+}
+
+func (s *stage) stopServer() error {
+	running := s.server
+	if s.server = (Server{}); running.Close == nil {
+		return nil
+	}
+	return running.Close()
 }
 
 func (s *stage) startStandIns() (err error) {
@@ -115,10 +139,15 @@ func (s *stage) close() (err error) {
 	return err
 }
 
-// travel sets both clocks to a time ago, and lets the work run that is then due.
-func (s *stage) travel(ctx context.Context, ago time.Duration) error {
+// setClocks sets the server's clock and Stripe's to a time ago.
+func (s *stage) setClocks(ago time.Duration) {
 	s.behind.Store(int64(ago))
 	s.stripe.SetNow(s.now())
+}
+
+// travel goes to a time ago, and lets the work run that is then due.
+func (s *stage) travel(ctx context.Context, ago time.Duration) error {
+	s.setClocks(ago)
 	// A commit wakes the worker.
 	if err := s.server.DB.Write(ctx, func(*db.Tx) error { return nil }); err != nil {
 		return err

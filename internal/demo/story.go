@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"paidonce/internal/standin"
@@ -118,17 +117,15 @@ func (t *story) payForBasket() {
 	t.stripe.Checkout(stripesim.Checkout{Items: []stripesim.Item{{Price: t.teapot}}, Buyer: sample(80), OrderID: "TEA-1080"})
 }
 
-// saleWhileAppFails has the app refuse one order a few times, and then ask for
-// a day's rest. It would take the next attempt, which is left to a visitor.
+// saleWhileAppFails has the app refuse one order up to the present, and then ask
+// for a day's rest. It would take the next attempt, which is left to a visitor.
 func (t *story) saleWhileAppFails() {
-	const refusals = 4
 	intent := t.stripe.Checkout(t.basket(stripesim.Item{Price: t.sencha, Quantity: 2})).PaymentIntent
-	var attempts atomic.Int64
 	t.app.SetFault(func(c standin.Callback, answer http.Header) int {
 		if !strings.HasSuffix(c.Data.ID, intent) {
 			return 0
 		}
-		if attempts.Add(1) == refusals {
+		if t.behind.Load() == 0 {
 			answer.Set("Retry-After", fmt.Sprint(day.Seconds()))
 			t.app.SetFault(nil)
 		}

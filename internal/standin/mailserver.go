@@ -44,7 +44,7 @@ func StartMailServer() (*MailServer, error) {
 	m.server = smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &session{server: m}, nil }))
 	m.server.Domain = "localhost"
 	m.server.ErrorLog = log.New(io.Discard, "", 0) // it would report each sender that is killed
-	go m.server.Serve(listener) //nolint:errcheck // it ends with Close
+	go m.server.Serve(listener)                    //nolint:errcheck // it ends with Close
 	return m, nil
 }
 
