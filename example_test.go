@@ -51,7 +51,10 @@ func TestExampleShopSellsOnce(t *testing.T) {
 	browse := func(method, address string, form url.Values) (at, page string) {
 		r := must(http.NewRequest(method, address, strings.NewReader(form.Encode())))
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		answer := must(http.DefaultClient.Do(r))
+		answer, err := http.DefaultClient.Do(r)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer answer.Body.Close()
 		return answer.Request.URL.String(), answer.Status + "\n" + string(must(io.ReadAll(answer.Body)))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"paidonce/internal/db"
@@ -26,7 +27,7 @@ func wait(to *time.Duration) param {
 		if _, err := strconv.ParseFloat(value, 64); err == nil {
 			value += "s"
 		}
-		if *to, err = time.ParseDuration(value); err != nil || *to < 0 || *to > maxWait {
+		if *to, err = time.ParseDuration(strings.ToLower(value)); err != nil || *to < 0 || *to > maxWait {
 			return fmt.Errorf("must be a time such as 5s, and at most %.0fs", maxWait.Seconds())
 		}
 		return nil

@@ -65,7 +65,7 @@ type RefundRequest struct {
 type Refund struct {
 	ID     stripe.ID     `json:"id"`
 	Status stripe.Status `json:"status"`
-	Total  money.Money   `json:",embed"`
+	money.Money
 }
 
 // Refund returns the reference's refund, and creates one if it has none.
@@ -84,5 +84,5 @@ func (w *Writer) Refund(ctx context.Context, r RefundRequest) (Refund, error) {
 				PaymentIntent: &r.PaymentIntent, Amount: given(int64(r.Amount)), Reason: given(r.Reason), Metadata: merged(r.Metadata, marks),
 			}, nil
 		}}, r)
-	return Refund{o.ID, o.Status, money.Currency(o.Currency).Of(o.Amount)}, err
+	return Refund{o.ID, o.Status, o.Currency.Of(o.Amount)}, err
 }

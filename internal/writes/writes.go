@@ -23,6 +23,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/singleflight"
 
+	"paidonce/internal/money"
 	"paidonce/internal/reply"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
@@ -85,7 +86,7 @@ type object struct {
 	ExpiresAt    stripe.Time     `json:"expires_at"`
 	ClientSecret stripe.Text     `json:"client_secret"`
 	Amount       int64           `json:"amount"`
-	Currency     string          `json:"currency"`
+	Currency     money.Currency  `json:"currency"`
 }
 
 // Writer makes the writes of one server. Errors that are the caller's to know
