@@ -29,13 +29,14 @@ func (s *testShop) entrypoint(args ...string) *exec.Cmd {
 type machine struct {
 	*testShop
 	cmd     *exec.Cmd
+	booted  time.Time
 	address string
 }
 
 func (s *testShop) boot() machine {
 	s.t.Helper()
 	cmd := s.entrypoint()
-	m := machine{s, cmd, s.serveProcess(cmd)}
+	m := machine{s, cmd, time.Now(), s.serveProcess(cmd)}
 	// Litestream passes this on to the server, which a kill would leave running.
 	s.t.Cleanup(func() { _, _ = cmd.Process.Signal(syscall.SIGTERM), cmd.Wait() })
 	return m
@@ -74,14 +75,25 @@ func (m machine) settleAt(orders int64) {
 	m.until("the orders", func() bool { s := m.status(); return s.Orders == orders && s.JobsPending == 0 })
 }
 
-func (m machine) sell() {
+func (m machine) sell(to stripesim.Buyer) {
 	m.t.Helper()
 	before := m.status().Orders
 	m.stripe.AutoDeliver(m.address + "/webhooks/stripe")
-	m.stripe.Checkout(stripesim.Checkout{})
+	m.stripe.Checkout(stripesim.Checkout{Buyer: to})
 	m.stripe.Flush()
 	m.stripe.AutoDeliver("")
 	m.settleAt(before + 1)
+}
+
+// awaitReplica waits until Litestream has begun to copy since the boot. From then on a halt uploads the rest.
+func (m machine) awaitReplica(replica string) {
+	m.t.Helper()
+	m.until("the replica", func() bool {
+		return slices.ContainsFunc(must(filepath.Glob(replica+m.vars["PAIDONCE_DB"]+"/ltx/0/*.ltx")), func(file string) bool {
+			info, err := os.Stat(file)
+			return err == nil && info.ModTime().After(m.booted)
+		})
+	})
 }
 
 func needLitestream(t *testing.T) {
@@ -97,14 +109,14 @@ func TestLitestreamAndCatchUpBringBackALostDisk(t *testing.T) {
 	path := s.vars["PAIDONCE_DB"]
 
 	m := s.boot()
-	m.sell()
-	m.until("the replica", func() bool { return len(must(filepath.Glob(replica+path+"/ltx/*/*.ltx"))) > 0 })
+	m.sell(neighbourBuyer)
+	m.awaitReplica(replica)
 	m.halt()
 	if err := os.CopyFS(behind, os.DirFS(replica)); err != nil {
 		t.Fatal(err)
 	}
 	m = s.boot()
-	m.sell()
+	m.sell(neighbourBuyer)
 	m.halt()
 
 	// The disk goes before the second sale reaches the replica, and a third is made meanwhile.
@@ -135,6 +147,35 @@ func TestLitestreamAndCatchUpBringBackALostDisk(t *testing.T) {
 	m.halt()
 }
 
+func TestARestartUnderLitestreamFinishesAnErasure(t *testing.T) {
+	t.Parallel()
+	needLitestream(t)
+	replica := t.TempDir()
+	s := stoppedShop(t, setup{vars: map[string]string{"REPLICA_URL": "file://" + replica}})
+	path := s.vars["PAIDONCE_DB"]
+	m := s.boot()
+	m.awaitReplica(replica)
+	m.sell(erasedBuyer)
+	wantText(t, s.run("erase", erasedBuyer.Email).stdout, "Sales: 1", "restart")
+	m.halt()
+
+	m = s.boot()
+	if n := s.tracesOnDisk(); n > 0 {
+		t.Errorf("the files hold %d traces", n)
+	}
+	m.sell(neighbourBuyer)
+	m.awaitReplica(replica)
+	m.halt()
+
+	if err := os.RemoveAll(filepath.Dir(path)); err != nil {
+		t.Fatal(err)
+	}
+	if m = s.boot(); m.status().Orders != 2 || s.tracesOnDisk() > 0 {
+		t.Errorf("the replica gave %+v and %d traces", m.status(), s.tracesOnDisk())
+	}
+	m.halt()
+}
+
 func TestEntrypointFailsWhenTheServerCannotStart(t *testing.T) {
 	t.Parallel()
 	needLitestream(t)
@@ -151,7 +192,7 @@ func TestEntrypointWithoutAReplicaRunsTheBinaryAlone(t *testing.T) {
 	t.Parallel()
 	s := stoppedShop(t, setup{})
 	m := s.boot()
-	m.sell()
+	m.sell(neighbourBuyer)
 	m.halt()
 	if notes := must(filepath.Glob(filepath.Join(filepath.Dir(s.vars["PAIDONCE_DB"]), ".*-litestream"))); len(notes) > 0 {
 		t.Errorf("Litestream ran: %v", notes)

@@ -28,4 +28,10 @@ config=$(dirname "$0")/litestream.yml
 # If the replica cannot be read this fails, rather than start an empty shop.
 mkdir -p "$(dirname "$PAIDONCE_DB")"
 litestream restore -config "$config" -if-db-not-exists -if-replica-exists -integrity-check quick "$PAIDONCE_DB"
+
+# Litestream never lets go of the write-ahead log, which can hold pages from
+# before an erasure. Opening and closing the database first removes the log.
+if [ -e "$PAIDONCE_DB-wal" ]; then
+	paidonce status >/dev/null
+fi
 exec litestream replicate -config "$config" -exec paidonce

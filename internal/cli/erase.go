@@ -38,7 +38,7 @@ func (env Env) erase() *cobra.Command {
 			}
 			if !erased.LogEmptied {
 				fmt.Fprintln(w, "Another program, such as Litestream or a backup, is reading the database, so its files keep old pages until\n"+
-					"they are overwritten. To remove those now, run this again when that program has stopped.")
+					"they are overwritten. To remove those now, run this again after the backup, or restart the Litestream machine.")
 			}
 		})
 	})
