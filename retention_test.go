@@ -191,6 +191,24 @@ func TestErasedDetailsDoNotComeBack(t *testing.T) {
 	})
 }
 
+func TestEraseSparesAColleagueWhoBuysAsTheSameCustomer(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{})
+	company := s.play(s.stripe.CreateCustomer(erasedBuyer)).Customer
+	colleague := neighbourBuyer
+	colleague.Customer = company
+	payment := s.play(s.stripe.CreatePayment(stripesim.Payment{OrderID: "order-1", Buyer: colleague}))
+	s.play(s.stripe.Checkout(stripesim.Checkout{Buyer: colleague}))
+
+	if erased := jsonFrom[retention.Erased](s, "erase", erasedBuyer.Email); erased.Sales > 0 || erased.Payloads == 0 {
+		t.Errorf("%+v", erased)
+	}
+	s.play(s.stripe.Confirm(payment.PaymentIntent, stripesim.Succeeds))
+	if n := s.rowsIn("orders WHERE email = 'jimbob@example.com'"); n != 2 {
+		t.Errorf("%d of the colleague's 2 orders name them", n)
+	}
+}
+
 func TestAnUnfinishedEventBecomesAnOrderWithoutItsBuyer(t *testing.T) {
 	t.Parallel()
 	eachKeyMode(t, func(t *testing.T, key bool) {

@@ -122,11 +122,12 @@ func (p *person) findEvents(q db.Querier) error {
 			return
 		}
 		objects := objectsOf(e, body)
-		e.theirs = p.sales[e.sale] || p.objects[e.object] || e.sale == 0 && (address || !p.isOther(objects))
+		e.theirs = p.sales[e.sale] || p.objects[e.object] || e.sale == 0 && address
 		for _, object := range objects.All() {
-			e.theirs = e.theirs || p.is(object.Buyer)
+			e.theirs = e.theirs || p.is(object.Buyer) || e.sale == 0 && !p.isOther(objects)
 		}
-		if e.theirs || address {
+		// An ignored event may be a colleague's, but nothing needs its payload.
+		if e.theirs || address || len(objects.All()) == 0 {
 			p.events = append(p.events, e)
 		}
 	})
