@@ -111,6 +111,7 @@ func (s *stage) stopServer() error {
 	if s.server = (Server{}); running.Close == nil {
 		return nil
 	}
+	s.stripe.CloseIdleConnections() // a server waits seconds for one that was opened and never used
 	return running.Close()
 }
 
