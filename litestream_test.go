@@ -62,7 +62,10 @@ func (m machine) until(what string, holds func() bool) {
 func (m machine) status() (status shop.Status) {
 	r := must(http.NewRequest(http.MethodGet, m.address+"/api/status", nil))
 	r.Header.Set("Authorization", "Bearer "+testAPIKey)
-	answer := must(http.DefaultClient.Do(r))
+	answer, err := http.DefaultClient.Do(r)
+	if err != nil {
+		m.t.Fatalf("status: %v", err)
+	}
 	defer answer.Body.Close()
 	if err := json.UnmarshalRead(answer.Body, &status); err != nil {
 		m.t.Fatalf("status: %v", err)
