@@ -75,7 +75,7 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 		}
 		atStripe := cmp.Or(o.PaymentIntent, o.Invoice, o.Subscription, o.CheckoutSession, stripe.ID(strings.TrimPrefix(id, "ord_")))
 		return page{template: "order", Title: "Order of " + o.Total.String(), Tab: "orders",
-			Data: orderView{o, s, atStripe, a.actions.CanSendReceipt(o)}}, err
+			Data: &orderView{o, s, atStripe, a.actions.CanSendReceipt(o)}}, err
 	}
 	payment, paymentErr := db.Maybe(ledger.UnmatchedOf(q, sale))
 	objects, objectsErr := ledger.ObjectsOf(q, sale)

@@ -17,6 +17,7 @@ import (
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/mask"
+	"paidonce/internal/plain"
 	"paidonce/internal/search"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
@@ -91,11 +92,11 @@ func (r statusReport) write(w io.Writer) {
 
 func writeItems(w io.Writer, items []attention.Item) {
 	for _, item := range items {
-		fmt.Fprintf(w, "\n! %s\n  %s\n", item.Title, harmless(item.Text))
+		fmt.Fprintf(w, "\n! %s\n  %s\n", item.Title, plain.Line(item.Text))
 		if id := cmp.Or(string(item.Order), string(item.Object)); id != "" {
-			fmt.Fprintf(w, "  See: paidonce orders %s\n", harmless(id))
+			fmt.Fprintf(w, "  See: paidonce orders %s\n", plain.Line(id))
 		} else if item.Event != "" {
-			fmt.Fprintf(w, "  See: paidonce events %s\n", harmless(string(item.Event)))
+			fmt.Fprintf(w, "  See: paidonce events %s\n", plain.Line(string(item.Event)))
 		}
 		if item.Job != "" {
 			fmt.Fprintf(w, "  Run it now: paidonce retry %s\n", item.Job)
@@ -236,7 +237,7 @@ func writeOrder(w io.Writer, o ledger.Order) {
 }
 
 func writeMore(w io.Writer, last string) {
-	fmt.Fprintf(w, "\nThere are more: add --after %s\n", harmless(last))
+	fmt.Fprintf(w, "\nThere are more: add --after %s\n", plain.Line(last))
 }
 
 // noSuch names what was not found.
@@ -308,7 +309,8 @@ func showEvent(q db.Querier, id string, show printer) error {
 		writeTimeline(w, story.Entries)
 		fmt.Fprintln(w, "\nPayload")
 		for line := range strings.Lines(cmp.Or(payload, "It is no longer kept.")) {
-			fmt.Fprintln(w, harmless(strings.TrimSuffix(line, "\n")))
+			indent := len(line) - len(strings.TrimLeft(line, " "))
+			fmt.Fprintln(w, line[:indent]+plain.Line(line))
 		}
 	})
 }

@@ -4,31 +4,17 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"paidonce/internal/db"
+	"paidonce/internal/plain"
 )
 
-// harmless spells out the characters that would steer a terminal or reorder its text.
-func harmless(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
-
-// table lines up rows of cells, each made harmless.
+// table lines up rows of cells, each made harmless for a terminal.
 type table [][]any
 
 func (t *table) row(cells ...any) { *t = append(*t, cells) }
@@ -48,7 +34,7 @@ func (t table) writeTo(w io.Writer) {
 			if at, ok := cell.(time.Time); ok {
 				cell = at.Local().Format(time.DateTime)
 			}
-			texts[i] = harmless(fmt.Sprint(cell))
+			texts[i] = plain.Line(fmt.Sprint(cell))
 		}
 		fmt.Fprintln(columns, strings.Join(texts, "\t"))
 	}

@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
+	"paidonce/internal/plain"
 	"paidonce/internal/stripe"
 )
 
@@ -132,14 +132,9 @@ func cells(o *ledger.Order) []cell {
 var formula = regexp.MustCompile(`(^|;)([\pZ\pC"]*[-=+@－＝＋＠])`)
 
 // defuse makes text one line that neither a spreadsheet nor a terminal would
-// act on: control characters become spaces, and a formula gets an apostrophe.
+// act on: a formula gets an apostrophe in front.
 func defuse[S ~string](text S) string {
-	line := strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, string(text))
+	line := plain.Line(text)
 	if !strings.ContainsAny(line, "-=+@－＝＋＠") {
 		return line
 	}

@@ -4,8 +4,8 @@ import "testing"
 
 func TestFormulasAreDefusedAndOtherTextIsKept(t *testing.T) {
 	for text, want := range map[string]string{
-		"=1+1": "'=1+1", "+44 20": "'+44 20", "-2": "'-2", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "＝1": "'＝1",
-		"a;=1": "a;'=1", "a\n=1": "a =1", "\t=1": "' =1", "\x1b[2J": " [2J",
+		"=1+1": "'=1+1", "+44 20": "'+44 20", "-2": "'-2", "@SUM(A1)": "'@SUM(A1)", " =1": "'=1", "＝1": "'＝1",
+		"a;=1": "a;'=1", "a\n=1": "a =1", "\t=1": "'=1", "\x1b[2J": "[2J",
 		"ada@example.com": "ada@example.com", "order-1": "order-1", "Zoë": "Zoë",
 	} {
 		if have := defuse(text); have != want {
