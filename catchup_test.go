@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -186,6 +187,12 @@ func TestBrokenEndpointIsToldOnceAndMendsItself(t *testing.T) {
 	s.stop()
 	s.sellUnheard(2)
 	s.start()
+	missThenWait(2 * time.Minute)
+	s.wantCatchUpAlerts(0)
+
+	sleep := sync.OnceFunc(func() { s.ahead.Add(int64(8 * time.Hour)); s.sellUnheard(2) })
+	s.stripe.SetFault(func(stripesim.Request) stripesim.Fault { sleep(); return stripesim.NoFault })
+	s.awaitCatchUp()
 	missThenWait(2 * time.Minute)
 	s.wantCatchUpAlerts(0)
 

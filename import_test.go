@@ -1,9 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -131,14 +132,11 @@ func TestImportSinceKeepsAccessRight(t *testing.T) {
 	s.importSince(since)
 	have := map[string]ledger.Status{}
 	for _, o := range s.orders() {
-		if have[string(o.Invoice)] = o.Status; o.Invoice == "" {
-			delete(have, "")
-			have[string(o.CheckoutSession)] = o.Status
-		}
+		have[string(cmp.Or(o.Invoice, o.CheckoutSession))] = o.Status
 	}
 	want := map[string]ledger.Status{lapsed.Invoice: ledger.Paid, renewal.Invoice: ledger.Failed, yearly.Invoice: ledger.Refunded,
 		invoice.Invoice: ledger.Paid, disputed.Session: ledger.Disputed, overnight.Session: ledger.Paid}
-	if fmt.Sprint(have) != fmt.Sprint(want) {
+	if !maps.Equal(have, want) {
 		t.Errorf("orders are %v, want %v", have, want)
 	}
 	subscriptions := must(ledger.Subscriptions(s.read(), ledger.SubscriptionFilter{}, db.Page{})).Data

@@ -25,7 +25,7 @@ const (
 	warnAfter    = time.Hour
 	warnFailures = 5
 
-	// A wait that ends this much too late means that the machine was asleep.
+	// A pass that begins this much too late means that the machine was asleep.
 	overslept = 5 * time.Minute
 )
 
@@ -52,6 +52,7 @@ type runner struct {
 func Run(ctx context.Context, s *shop.Shop, record Record) {
 	r := &runner{Shop: s, record: record}
 	for step := r.start; ; step = r.pass {
+		began := s.DB.Now().Round(0) // by the wall clock, which runs on while the machine sleeps
 		err := step(ctx)
 		if ctx.Err() != nil {
 			return
@@ -63,13 +64,12 @@ func Run(ctx context.Context, s *shop.Shop, record Record) {
 			r.failures = 0
 		}
 
-		due := s.DB.Now().Add(wait).Round(0) // by the wall clock, which runs on while the machine sleeps
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
 			return
 		}
-		if s.DB.Now().Sub(due) > overslept {
+		if s.DB.Now().Sub(began) > wait+overslept {
 			r.endpoint.reachable = false
 		}
 	}

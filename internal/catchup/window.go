@@ -95,10 +95,13 @@ func (w *window) read(ctx context.Context, query url.Values, after stripe.ID) (p
 			return page{}, fmt.Errorf("Stripe listed something that is no event: %w", err)
 		}
 		p.newest = e.ID
-		if _, err := inbox.Get(w.DB.Read(ctx), e.ID); !errors.Is(err, db.ErrNotFound) && err != nil {
-			return page{}, err
-		} else if err != nil && e.Created >= earliest {
+		if e.Created < earliest {
+			continue
+		}
+		if _, err := inbox.Get(w.DB.Read(ctx), e.ID); errors.Is(err, db.ErrNotFound) {
 			p.missing = append(p.missing, event{e, answer.JSON})
+		} else if err != nil {
+			return page{}, err
 		}
 	}
 	return p, nil
