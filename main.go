@@ -151,13 +151,14 @@ func (s *server) routes(in *intake, mailer *mail.Mailer) http.Handler {
 
 func (s *server) newWorker(mailer *mail.Mailer) (*worker, error) {
 	events := &inbox.Processor{DB: s.DB, Ledger: s.Ledger, Stripe: s.Stripe, Log: s.Log, Finished: s.metrics.EventFinished}
-	slots := maxBatch
+	// One batch is made ready while the other is written.
+	slots, refill := 2*maxBatch, maxBatch
 	if s.Stripe != nil {
 		// Enough that the rate limit sets the pace, even when Stripe takes a second to answer.
-		slots = min(slots, 8+2*s.Config.StripeRate)
+		slots, refill = min(256, 8+2*s.Config.StripeRate), 1
 	}
 	w := &worker{store: s.store, log: s.Log, alerts: s.Ledger.Alerts, retryBase: s.Config.RetryBase,
-		queues: []queue{{kind: job.Event, what: "Handling an event from Stripe", run: events.Run, slots: slots}}}
+		queues: []queue{{kind: job.Event, what: "Handling an event from Stripe", run: events.Run, slots: slots, refill: refill}}}
 	if s.Config.CallbackURL != nil {
 		sender, err := callback.New(s.Shop)
 		if err != nil {

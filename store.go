@@ -19,12 +19,14 @@ const (
 	readConnections = 4
 
 	// maxBatch bounds each kind of write in one transaction, and so how long a commit takes.
-	maxBatch = 256
-	// While webhooks are coming in, each transaction takes only this many of the
-	// worker's writes: Stripe and a buyer wait for the former and nobody for the
-	// latter. It is not zero, so that no burst stops the worker altogether.
-	workBesideIntake = 4
-	intakeLull       = 2 * time.Millisecond
+	maxBatch = 512
+
+	// Stripe and a buyer wait for a webhook's commit, and nobody for the
+	// worker's. So the worker's writes wait for a lull in the others, but a few
+	// go in every so often, and no burst can stop it altogether.
+	lull         = time.Millisecond
+	trickleEvery = 20 * time.Millisecond
+	trickle      = 10
 )
 
 // store is the SQLite file: one writer and a pool of readers.
@@ -50,7 +52,7 @@ func openStore(ctx context.Context, path string, now func() time.Time) (_ *store
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
-	s := &store{urgent: make(chan *write, maxBatch), background: make(chan *write, maxBatch),
+	s := &store{urgent: make(chan *write, maxBatch), background: make(chan *write, 2*maxBatch),
 		closing: make(chan struct{}), closed: make(chan struct{})}
 	s.changed.Store(new(make(chan struct{})))
 
@@ -149,29 +151,31 @@ func (s *store) submit(ctx context.Context, queue chan *write, fn func(*db.Tx) e
 }
 
 // run is the one writer. It commits whatever is waiting in one transaction and
-// never waits for more: under load, writes gather during the previous fsync.
+// never holds that back for more: under load, writes gather during the previous fsync.
 func (s *store) run() {
 	defer close(s.closed)
-	var lastUrgent time.Time
+	var (
+		background   = s.background // nil until the next lull
+		lulled       = time.NewTimer(lull)
+		lastTrickled time.Time
+	)
 	for {
-		var batch []*write
 		select {
 		case w := <-s.urgent:
-			batch, lastUrgent = append(batch, w), time.Now()
-		case w := <-s.background:
-			batch = append(batch, w)
+			batch := take([]*write{w}, s.urgent, maxBatch)
+			if time.Since(lastTrickled) > trickleEvery {
+				batch, lastTrickled = take(batch, s.background, trickle), time.Now()
+			}
+			s.commit(batch)
+			background = nil
+			lulled.Reset(lull)
+		case <-lulled.C:
+			background = s.background
+		case w := <-background:
+			s.commit(take([]*write{w}, s.background, maxBatch))
 		case <-s.closing:
 			return
 		}
-		if len(s.urgent) > 0 {
-			batch, lastUrgent = take(batch, s.urgent, maxBatch), time.Now()
-		}
-		if time.Since(lastUrgent) < intakeLull {
-			batch = take(batch, s.background, workBesideIntake)
-		} else {
-			batch = take(batch, s.background, maxBatch)
-		}
-		s.commit(batch)
 	}
 }
 

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,6 +49,7 @@ type queue struct {
 	what    string // what its jobs do, for the owner to read
 	run     job.Runner
 	slots   int  // how many run at once
+	refill  int  // how many slots must be free before it looks for more jobs
 	forever bool // its jobs are never given up on
 }
 
@@ -68,42 +71,34 @@ func resumeJobs(tx *db.Tx) error {
 	return tx.Exec(`UPDATE jobs SET run_ms = min(run_ms, ?) WHERE attempts > 0 AND state = 'ready'`, tx.Now.UnixMilli())
 }
 
-// serve keeps a queue's slots full.
+// serve keeps a queue's slots busy.
 func (w *worker) serve(ctx, jobCtx context.Context, q queue) {
-	running := claims{subjects: map[int64]bool{}, lanes: map[string]bool{}}
-	start, ended := make(chan job.Job, q.slots), make(chan job.Job, q.slots)
+	running := map[int64]string{} // the lane of each subject
+	ended := make(chan int64, q.slots)
 	var runners sync.WaitGroup
 	defer runners.Wait()
-	defer close(start)
-	for range q.slots {
-		runners.Go(func() {
-			for j := range start {
-				w.attempt(ctx, jobCtx, q, j)
-				ended <- j
-			}
-		})
-	}
 
 	for ctx.Err() == nil {
 		// Claims are dropped before the table is read, never after: a job that
 		// ended meanwhile would still be among the rows, and run twice.
 		for len(ended) > 0 {
-			running.set(<-ended, false)
+			delete(running, <-ended)
 		}
 		changed, wait := w.store.Changed(), pollEvery
-		if len(running.subjects) <= q.slots*3/4 {
+		if free := q.slots - len(running); free >= max(q.refill, 1) {
 			var due []job.Job
-			due, wait = w.due(q)
+			due, wait = w.due(q.kind, running, free)
 			for _, j := range due {
-				if len(running.subjects) < q.slots && !running.subjects[j.Subject] && !running.lanes[j.Lane] {
-					running.set(j, true)
-					start <- j
-				}
+				running[j.Subject] = j.Lane
+				runners.Go(func() {
+					w.attempt(ctx, jobCtx, q, j)
+					ended <- j.Subject
+				})
 			}
 		}
 		select {
-		case j := <-ended:
-			running.set(j, false)
+		case subject := <-ended:
+			delete(running, subject)
 		case <-changed:
 		case <-time.After(wait):
 		case <-ctx.Done():
@@ -111,29 +106,18 @@ func (w *worker) serve(ctx, jobCtx context.Context, q queue) {
 	}
 }
 
-// claims is the jobs of a queue that are running.
-type claims struct {
-	subjects map[int64]bool
-	lanes    map[string]bool
-}
-
-func (c claims) set(j job.Job, claimed bool) {
-	if !claimed {
-		delete(c.subjects, j.Subject)
-		delete(c.lanes, j.Lane)
-		return
-	}
-	c.subjects[j.Subject] = true
-	if j.Lane != "" {
-		c.lanes[j.Lane] = true
-	}
-}
-
-// due returns the jobs whose time has come, running ones too, and how long to
-// wait before looking again.
-func (w *worker) due(q queue) ([]job.Job, time.Duration) {
-	jobs, err := db.All(w.store.Read(context.Background()), job.Fields,
-		job.Select+`WHERE kind = ? AND state = 'ready' ORDER BY run_ms, subject LIMIT ?`, string(q.kind), q.slots)
+// due returns up to n jobs whose time has come and whose lane is free, and how
+// long to wait before looking again. A small payload comes with its job, since
+// reading many in one query costs a fraction of reading each by itself.
+func (w *worker) due(kind job.Kind, running map[int64]string, n int) ([]job.Job, time.Duration) {
+	lanes := slices.DeleteFunc(slices.Collect(maps.Values(running)), func(lane string) bool { return lane == "" })
+	jobs, err := db.All(w.store.Read(context.Background()), func(j *job.Job) []any { return append(job.Fields(j), &j.Payload) },
+		`SELECT `+job.Columns+`, (SELECT body FROM payloads WHERE kind = 'event' AND event = subject AND length(body) <= 8192)
+		FROM jobs WHERE kind = ? AND state = 'ready'
+			AND subject NOT IN (SELECT value FROM json_each(?))
+			AND (lane IS NULL OR lane NOT IN (SELECT value FROM json_each(?)))
+		ORDER BY run_ms, subject LIMIT +?`,
+		string(kind), db.JSON{V: slices.Collect(maps.Keys(running))}, db.JSON{V: lanes}, n)
 	if err != nil {
 		w.log.Error("cannot read the jobs table", "error", err)
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
+	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripeapi"
@@ -13,19 +13,23 @@ import (
 
 // current returns the state at Stripe of what an event tells of. If a read
 // since the event has brought that already, it makes no request.
-func (p *Processor) current(ctx context.Context, e *ledger.Event, queued time.Time, replayed bool) (*stripe.Objects, error) {
-	subject := e.Payload.Subject
-	kind, _ := ledger.KindOf(e.Type)
+func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*stripe.Objects, error) {
+	subject := e.Subject
 	objects, err := ledger.Stored(p.DB.Read(ctx), subject.ID)
 	if err != nil {
 		return nil, err
 	}
+	received, err := At(p.DB.Read(ctx), j.Subject)
+	if err != nil {
+		return nil, err
+	}
+	replayed := received.Outcome != ""
 	stored := objects.Find(subject.ID)
 	wasRead := stored != nil && stored.AsOf.Fetched
-	if !wasRead || stored.AsOf.Micro/1000 <= queued.UnixMilli() && (replayed || !shows(objects, e)) {
-		objects, err = p.Stripe.Sale(ctx, stripeapi.Want{Kind: kind, ID: subject.ID, Links: subject.Links,
+	if !wasRead || stored.AsOf.Micro/1000 <= j.QueuedAt.UnixMilli() && (replayed || !shows(objects, e)) {
+		objects, err = p.Stripe.Sale(ctx, stripeapi.Want{Kind: e.Kind, ID: subject.ID, Links: subject.Links,
 			Refunds: e.Type == "charge.refunded" || len(objects.Refunds) > 0,
-			Alone:   kind == stripe.KindSubscription && wasRead && !replayed})
+			Alone:   e.Kind == stripe.KindSubscription && wasRead && !replayed})
 		if err != nil {
 			return nil, err
 		}
@@ -42,8 +46,8 @@ func (p *Processor) current(ctx context.Context, e *ledger.Event, queued time.Ti
 // shows reports whether an event tells of a step that is taken once and never
 // undone, and the stored state has taken it. That state was then read after the
 // event happened, even if before it arrived, and any later step has its own event.
-func shows(stored *stripe.Objects, e *ledger.Event) bool {
-	subject := e.Payload.Subject
+func shows(stored *stripe.Objects, e *stripe.Event) bool {
+	subject := e.Subject
 	now := stored.Find(subject.ID).Status
 	switch e.Type {
 	case "checkout.session.completed", "checkout.session.async_payment_succeeded":
@@ -86,9 +90,8 @@ func (a *read) overlaps(b *read) bool {
 }
 
 // wait blocks until no event that may be of the same purchase is at work.
-func (r *reads) wait(ctx context.Context, e *ledger.Event) (release func(), err error) {
-	p := e.Payload
-	mine := &read{p.IDs(), p.Subject.Buyer.Customer, p.Subject.Links.Begins != "", e.Type == "invoice_payment.paid", make(chan struct{})}
+func (r *reads) wait(ctx context.Context, e *stripe.Event) (release func(), err error) {
+	mine := &read{e.IDs(), e.Subject.Buyer.Customer, e.Subject.Links.Begins != "", e.Type == "invoice_payment.paid", make(chan struct{})}
 	for {
 		r.mu.Lock()
 		i := slices.IndexFunc(r.running, mine.overlaps)

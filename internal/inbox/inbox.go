@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/klauspost/compress/s2"
+
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/stripe"
@@ -122,13 +124,17 @@ func Payload(q db.Querier, seq int64) ([]byte, error) {
 	body, err := db.Value[[]byte](q, `SELECT body FROM payloads WHERE event = ?`, seq)
 	if errors.Is(err, db.ErrNotFound) {
 		return nil, ErrPruned
+	} else if err != nil {
+		return nil, err
 	}
-	return body, err
+	return s2.Decode(nil, body)
 }
 
-// SetPayload stores an event's body, in place of any that it has.
+// SetPayload stores an event's body, in place of any that it has. It is
+// compressed, which halves the pages that a commit must write.
 func SetPayload(tx *db.Tx, seq int64, body []byte) error {
-	return tx.Exec(`INSERT INTO payloads (event, body) VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body`, seq, body)
+	return tx.Exec(`INSERT INTO payloads (event, body) VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body`,
+		seq, s2.Encode(nil, body))
 }
 
 // ErrIgnored reports that an event is one that the ledger does not take.

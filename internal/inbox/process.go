@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/s2"
+
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
@@ -29,12 +31,12 @@ type Processor struct {
 
 // Run is the job.Runner for events.
 func (p *Processor) Run(ctx context.Context, j job.Job, finish job.Finish) error {
-	e, replayed, err := p.load(ctx, j.Subject)
+	e, err := p.load(ctx, j)
 	if err != nil {
 		return err
 	}
-	update := ledger.Update{Objects: &e.Payload.Objects, Livemode: e.Payload.Livemode, Event: e}
-	state, result := Done, ledger.Result{Outcome: unusable(e.Payload)}
+	update := ledger.Update{Objects: &e.Objects, Livemode: e.Livemode, Event: e}
+	state, result := Done, ledger.Result{Outcome: unusable(e)}
 	if result.Outcome != "" {
 		state = Ignored
 	} else if p.Stripe != nil {
@@ -43,7 +45,7 @@ func (p *Processor) Run(ctx context.Context, j job.Job, finish job.Finish) error
 			return err
 		}
 		defer release()
-		if update.Objects, err = p.current(ctx, e, j.QueuedAt, replayed); err != nil {
+		if update.Objects, err = p.current(ctx, e, j); err != nil {
 			return explain(err)
 		}
 	}
@@ -74,7 +76,7 @@ func (p *Processor) Run(ctx context.Context, j job.Job, finish job.Finish) error
 }
 
 // unusable says why a payload is nothing for the ledger, or returns "".
-func unusable(p *stripe.Payload) string {
+func unusable(p *stripe.Event) string {
 	switch {
 	case p.Subject == nil:
 		return "its object is not a payment that went through"
@@ -85,27 +87,26 @@ func unusable(p *stripe.Payload) string {
 }
 
 // smallPayload is the largest payload that jobs read side by side.
-const smallPayload = 64 << 10
+const smallPayload = 32 << 10
 
-func (p *Processor) load(ctx context.Context, seq int64) (e *ledger.Event, replayed bool, err error) {
-	e = new(ledger.Event)
-	// These reads are quick, and watching a context costs each of them a goroutine.
-	q := p.DB.Read(context.WithoutCancel(ctx))
-	body, err := db.One(q, func(body *[]byte) []any { return []any{&e.ID, &e.Type, &replayed, body} },
-		`SELECT id, type, outcome <> '', iif(length(body) <= ?, body, NULL) FROM events LEFT JOIN payloads ON event = seq WHERE seq = ?`, smallPayload, seq)
-	if body == nil && err == nil {
+func (p *Processor) load(ctx context.Context, j job.Job) (*stripe.Event, error) {
+	var body []byte
+	size, err := s2.DecodedLen(j.Payload)
+	if err == nil && size <= smallPayload {
+		body, err = s2.Decode(nil, j.Payload)
+	} else {
 		p.large.Lock()
 		defer p.large.Unlock()
-		body, err = Payload(q, seq)
+		body, err = Payload(p.DB.Read(ctx), j.Subject)
 	}
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	kind, _ := ledger.KindOf(e.Type)
-	if e.Payload, err = stripe.ReadPayload(kind, body); err != nil {
-		return nil, false, job.Permanent(fmt.Errorf("the payload is not as Stripe writes it: %w", err))
+	e, err := stripe.ReadEvent(body, ledger.KindOf)
+	if err != nil {
+		return nil, job.Permanent(fmt.Errorf("the payload is not as Stripe writes it: %w", err))
 	}
-	return e, replayed, nil
+	return e, nil
 }
 
 // explain turns an error from Stripe into a job's failure.

@@ -70,12 +70,16 @@ type Job struct {
 	Attempts     int // that have failed
 	FailingSince time.Time
 	LastError    string
+	Payload      []byte // of a claimed event, as stored, if it is small
 }
 
-// Select begins a query whose rows Fields scans.
-const Select = `SELECT kind, subject, state, lane, queued_ms, run_ms, attempts, failing_ms, last_error FROM jobs `
+// Columns are what Fields scans, and Select begins a query for them.
+const (
+	Columns = `kind, subject, state, lane, queued_ms, run_ms, attempts, failing_ms, last_error`
+	Select  = `SELECT ` + Columns + ` FROM jobs `
+)
 
-// Fields lists where the columns of Select go.
+// Fields lists where the Columns go.
 func Fields(j *Job) []any {
 	return []any{&j.Kind, &j.Subject, &j.State, db.Text(&j.Lane), db.Time(&j.QueuedAt), db.Time(&j.RunAt),
 		&j.Attempts, db.Time(&j.FailingSince), &j.LastError}

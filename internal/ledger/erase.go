@@ -45,9 +45,9 @@ func (c *change) checkErased(known stripe.Text) (err error) {
 		address = addressKey(email)
 	}
 	if c.event != nil {
-		subject = c.event.Payload.Subject.ID
-		if c.event.heard().Paid {
-			made = c.event.Payload.Subject.AsOf.Time() // a checkout can be opened before and paid after
+		subject = c.event.Subject.ID
+		if heardFrom(c.event).Paid {
+			made = c.event.Subject.AsOf.Time() // a checkout can be opened before and paid after
 		}
 	}
 	s.Owner.Erased, err = db.Value[bool](c.tx, `SELECT EXISTS (SELECT 1 FROM erasures WHERE id = ? OR id = ? AND at > ?)`,

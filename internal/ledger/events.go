@@ -68,33 +68,22 @@ var eventTypes = map[stripe.EventType]eventRule{
 // EventTypes returns the types of event that we act on, sorted.
 func EventTypes() []stripe.EventType { return slices.Sorted(maps.Keys(eventTypes)) }
 
-// KindOf returns the kind of object that a type of event carries, if we act on it.
-func KindOf(t stripe.EventType) (stripe.Kind, bool) {
-	rule, ok := eventTypes[t]
-	return rule.kind, ok
-}
+// KindOf returns the kind of object that a type of event carries, or "" if we do not act on it.
+func KindOf(t stripe.EventType) stripe.Kind { return eventTypes[t].kind }
 
 // WhyIgnored says why an event needs no work, or returns "" if it does.
 func WhyIgnored(e stripe.Envelope) string {
-	_, acted := KindOf(e.Type)
 	switch {
 	case e.Account != "":
 		return "it comes from a connected account, whose sales are not this shop's orders"
 	case e.Thin:
 		return "it is a thin event; paidonce acts on snapshot events, so send those to this endpoint"
-	case !acted:
+	case KindOf(e.Type) == "":
 		return "events of this type change no order or subscription"
 	case e.Object == "":
 		return "its object has no ID"
 	}
 	return ""
-}
-
-// Event is an event of a type that we act on.
-type Event struct {
-	ID      stripe.ID
-	Type    stripe.EventType
-	Payload *stripe.Payload // its Subject is not nil
 }
 
 // heard is what events have vouched for. State alone ships nothing, since an
@@ -118,23 +107,23 @@ const (
 	restRefunded
 )
 
-func (e *Event) heard() heard {
-	p, says := e.Payload, eventTypes[e.Type].says
+func heardFrom(e *stripe.Event) heard {
+	says := eventTypes[e.Type].says
 	h := heard{Paid: says == saysPaid, Refund: says == saysRefund, Dispute: says == saysDispute}
 	switch says {
 	case saysPaidIfSettled:
-		h.Paid = slices.ContainsFunc(p.Sessions, func(s *stripe.Session) bool { return s.Settled }) ||
-			slices.ContainsFunc(p.Charges, func(c *stripe.Charge) bool { return c.Captured > 0 })
+		h.Paid = slices.ContainsFunc(e.Sessions, func(s *stripe.Session) bool { return s.Settled }) ||
+			slices.ContainsFunc(e.Charges, func(c *stripe.Charge) bool { return c.Captured > 0 })
 	case saysFailed:
-		h.FailedAt = p.Subject.AsOf.Time()
+		h.FailedAt = e.Subject.AsOf.Time()
 	}
 	switch {
-	case uncaptured(&p.Objects) == 0:
-	case e.Type == "charge.captured" && slices.ContainsFunc(p.Charges, func(c *stripe.Charge) bool { return c.Refunded > 0 }):
+	case uncaptured(&e.Objects) == 0:
+	case e.Type == "charge.captured" && slices.ContainsFunc(e.Charges, func(c *stripe.Charge) bool { return c.Refunded > 0 }):
 		h.Rest = restRefunded
 	case e.Type == "charge.captured":
 		h.Rest = restReleased
-	case p.APIVersion != "" && p.APIVersion < "2025-03-31":
+	case e.APIVersion != "" && e.APIVersion < "2025-03-31":
 		h.Rest = restPresumedRefunded
 	}
 	return h

@@ -31,8 +31,8 @@ func (l *Ledger) sinceInstall(t stripe.Time) bool { return t > l.Installed }
 type Update struct {
 	Objects  *stripe.Objects // at least one
 	Livemode bool
-	Event    *Event // nil for a re-read or an import
-	Import   bool   // record the state and tell nobody
+	Event    *stripe.Event // nil for a re-read or an import
+	Import   bool          // record the state and tell nobody
 }
 
 // Result is what an update did.
@@ -56,7 +56,7 @@ func (l *Ledger) Apply(tx *db.Tx, u Update) (Result, error) {
 	}
 	c.sale.Livemode = u.Livemode
 	if u.Event != nil {
-		c.sale.Heard = c.sale.Heard.and(u.Event.heard())
+		c.sale.Heard = c.sale.Heard.and(heardFrom(u.Event))
 	}
 	if err := c.commit(); err != nil {
 		return Result{}, err

@@ -51,9 +51,9 @@ type change struct {
 	*Ledger
 	tx       *db.Tx
 	sale     *sale
-	event    *Event // nil if no event is behind it
-	silent   bool   // an import: nobody is told
-	before   view   // zero for a new sale
+	event    *stripe.Event // nil if no event is behind it
+	silent   bool          // an import: nobody is told
+	before   view          // zero for a new sale
 	after    view
 	messages []message
 	mails    []mail
@@ -155,7 +155,7 @@ func (c *change) oweSubscription() bool {
 		return false
 	}
 	// An import can get to a change before the event that tells of it.
-	overtaken := told.Imported && c.event != nil && slices.ContainsFunc(c.event.Payload.Subscriptions,
+	overtaken := told.Imported && c.event != nil && slices.ContainsFunc(c.event.Subscriptions,
 		func(s *stripe.Subscription) bool { return s.Before != s.Terms() && c.sinceInstall(s.AsOf.Time()) })
 	if state.Terms() == told.Terms && !overtaken {
 		return false

@@ -10,7 +10,7 @@ import (
 // outcome says in plain words what the change did, or why it made no order.
 func (c *change) outcome() string {
 	var parts []string
-	if sub := c.after.subscription; sub != nil && (c.event == nil || len(c.event.Payload.Subscriptions) > 0) {
+	if sub := c.after.subscription; sub != nil && (c.event == nil || len(c.event.Subscriptions) > 0) {
 		parts = append(parts, fmt.Sprintf("subscription %s is %s", sub.ID, sub.Status))
 	}
 	if order := c.orderOutcome(len(parts) > 0); order != "" {

@@ -81,7 +81,7 @@ func (p *person) findCustomers(q db.Querier) error {
 			}
 			return
 		}
-		for _, object := range objectsOf(e, body).All() {
+		for _, object := range objectsOf(body).All() {
 			if p.is(object.Buyer) && object.Buyer.Customer != "" {
 				p.customers[object.Buyer.Customer] = true
 			}
@@ -121,7 +121,7 @@ func (p *person) findEvents(q db.Querier) error {
 		if !address && !id && !p.sales[e.sale] {
 			return
 		}
-		objects := objectsOf(e, body)
+		objects := objectsOf(body)
 		e.theirs = p.sales[e.sale] || p.objects[e.object] || e.sale == 0 && address
 		for _, object := range objects.All() {
 			e.theirs = e.theirs || p.is(object.Buyer) || e.sale == 0 && !p.isOther(objects)
@@ -179,11 +179,9 @@ func eachPayload(q db.Querier, condition string, visit func(event, []byte)) erro
 }
 
 // objectsOf returns what the ledger reads in a payload, which may be nothing.
-func objectsOf(e event, body []byte) *stripe.Objects {
-	if kind, acted := ledger.KindOf(e.kind); acted {
-		if payload, err := stripe.ReadPayload(kind, body); err == nil {
-			return &payload.Objects
-		}
+func objectsOf(body []byte) *stripe.Objects {
+	if e, err := stripe.ReadEvent(body, ledger.KindOf); err == nil {
+		return &e.Objects
 	}
 	return new(stripe.Objects)
 }

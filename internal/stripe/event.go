@@ -65,29 +65,35 @@ func (t *eventTime) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return json.UnmarshalDecode(dec, (*int64)(t))
 }
 
-// Payload is what an event carries.
-type Payload struct {
+// Event is an event with what it carries.
+type Event struct {
+	ID   ID
+	Type EventType
+	Kind Kind // of its object
 	Objects
 	Subject    *Object // the event's own object, among Objects; nil if it is of no use
 	Livemode   bool
 	APIVersion string // empty if the event names none
 }
 
-// ReadPayload reads an event that carries an object of the given kind.
-func ReadPayload(kind Kind, body []byte) (*Payload, error) {
+// ReadEvent reads an event, and its object as the kind that kindOf names.
+func ReadEvent(body []byte, kindOf func(EventType) Kind) (*Event, error) {
 	var e struct {
-		Created    Time   `json:"created"`
-		Livemode   bool   `json:"livemode"`
-		APIVersion string `json:"api_version"`
+		ID         ID        `json:"id"`
+		Type       EventType `json:"type"`
+		Created    Time      `json:"created"`
+		Livemode   bool      `json:"livemode"`
+		APIVersion string    `json:"api_version"`
 		Data       struct {
 			Object   wire           `json:"object"`
 			Previous jsontext.Value `json:"previous_attributes"`
 		} `json:"data"`
 	}
 	if err := json.Unmarshal(body, &e, Lenient); err != nil {
-		return nil, fmt.Errorf("read %s: %w", kind, err)
+		return nil, err
 	}
-	p := &Payload{Livemode: e.Livemode, APIVersion: e.APIVersion}
+	kind := kindOf(e.Type)
+	p := &Event{ID: e.ID, Type: e.Type, Kind: kind, Livemode: e.Livemode, APIVersion: e.APIVersion}
 	asOf := Stamp{Micro: int64(e.Created) * 1e6}
 	p.Subject = reading{&p.Objects, asOf}.add(kind, &e.Data.Object)
 	if p.Subject == nil || e.Data.Previous.Kind() != '{' {

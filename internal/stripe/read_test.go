@@ -14,9 +14,9 @@ func event(object, previous string) []byte {
 	return fmt.Appendf(nil, `{"id":"evt_1","type":"t","created":100,"data":{"object":%s,"previous_attributes":%s}}`, object, previous)
 }
 
-func read(t *testing.T, kind Kind, object, previous string) *Payload {
+func read(t *testing.T, kind Kind, object, previous string) *Event {
 	t.Helper()
-	p, err := ReadPayload(kind, event(object, previous))
+	p, err := ReadEvent(event(object, previous), func(EventType) Kind { return kind })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func TestMovedFieldsReadAlikeInEveryVersion(t *testing.T) {
 func TestPreviousAttributesBreakATie(t *testing.T) {
 	// Against the usual order of a dispute's life, so only the previous status can tell.
 	for _, order := range [][2]int{{0, 1}, {1, 0}} {
-		states := []*Payload{
+		states := []*Event{
 			read(t, KindDispute, `{"id":"dp_1","status":"lost"}`, "null"),
 			read(t, KindDispute, `{"id":"dp_1","status":"won"}`, `{"status":"lost"}`),
 		}
@@ -80,7 +80,7 @@ func TestOlderReadIsDropped(t *testing.T) {
 }
 
 // Whatever is read must survive being stored, and merging it again must change nothing.
-func FuzzReadPayload(f *testing.F) {
+func FuzzReadEvent(f *testing.F) {
 	for _, version := range []stripesim.Version{stripesim.V2023, stripesim.Basil} {
 		sim := stripesim.New(stripesim.Options{Version: version})
 		r := sim.Checkout(stripesim.Checkout{Items: []stripesim.Item{{Price: sim.AddPrice(stripesim.Price{Amount: 900, Interval: stripesim.Monthly})}}})
@@ -96,7 +96,7 @@ func FuzzReadPayload(f *testing.F) {
 			t.Errorf("accepted %+v", e)
 		}
 		for _, kind := range []Kind{KindSession, KindIntent, KindCharge, KindInvoice, KindInvoicePayment, KindRefund, KindDispute, KindSubscription} {
-			p, err := ReadPayload(kind, body)
+			p, err := ReadEvent(body, func(EventType) Kind { return kind })
 			if err != nil || p.Subject == nil {
 				continue
 			}
