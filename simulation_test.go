@@ -22,6 +22,7 @@ import (
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
+	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
 	"paidonce/internal/standin"
@@ -336,4 +337,15 @@ func (s *testShop) auditReceipts(allowed copies) error {
 		}
 	}
 	return nil
+}
+
+// Waiting for no pending job is how the audit, and a shop's script, know that all is done.
+func TestJobQueuedAfterTheClockWasReadIsPending(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{}) // with no mail server, nothing takes the job
+	before := s.now().Add(-time.Millisecond)
+	s.write(func(tx *db.Tx) error { return job.Add(tx, job.Key{Kind: job.Mail, Subject: 1}, tx.Now) })
+	if counts := must(job.Count(s.read(), before)); counts.Pending != 1 {
+		t.Errorf("want one pending job: %+v", counts)
+	}
 }

@@ -105,9 +105,10 @@ type Counts struct {
 	Oldest  time.Time // when the oldest pending job fell due; zero if none
 }
 
-// Count sums up the jobs table.
+// Count sums up the jobs table. A job that was queued to run at once is pending
+// even if that was after now, as the caller's clock is read before the table.
 func Count(q db.Querier, now time.Time) (Counts, error) {
 	return db.One(q, func(c *Counts) []any { return []any{&c.Pending, db.Time(&c.Oldest), &c.Dead} },
 		`SELECT count(*), min(iif(attempts > 0, queued_ms, run_ms)), (SELECT count(*) FROM jobs WHERE attempts > 0 AND state = 'dead')
-		FROM jobs WHERE state IN ('ready', 'blocked') AND (run_ms <= ? OR attempts > 0)`, now.UnixMilli())
+		FROM jobs WHERE state IN ('ready', 'blocked') AND (run_ms <= max(?, queued_ms) OR attempts > 0 OR lane IS NOT NULL)`, now.UnixMilli())
 }
