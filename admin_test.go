@@ -58,7 +58,10 @@ func (u *adminUser) send(method, path, from string, form url.Values) adminPage {
 	r := must(http.NewRequest(method, u.shop.url+path, strings.NewReader(form.Encode())))
 	r.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Referer": {u.shop.url + from}}
 	maps.Copy(r.Header, u.header)
-	answer := must(u.client.Do(r))
+	answer, err := u.client.Do(r)
+	if err != nil {
+		u.shop.t.Fatalf("%s %s: %v", method, path, err)
+	}
 	defer answer.Body.Close()
 	return adminPage{answer.StatusCode, answer.Request.URL.Path, answer.Header, string(must(io.ReadAll(answer.Body)))}
 }

@@ -11,11 +11,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"paidonce/internal/outbox"
+	"paidonce/internal/stripesim"
 )
 
 var screenshotDir = flag.String("screenshots", "", "save a picture of each admin page in this folder")
@@ -117,6 +119,24 @@ func TestBrowserOwnerFindsAnOrderAndMendsItsCallback(t *testing.T) {
 	wantText(t, b.follow(chromedp.SendKeys(chromedp.CSS(`[name=password]`), testPassword+"\r")), "Timeline", "eve@example.com")
 }
 
+func monthOfSales(t *testing.T) *testShop {
+	s := newTestShop(t, setup{callbacks: true, mail: true, vars: onlyOwnerRetries})
+	var sale stripesim.Result
+	for day := range 30 {
+		s.stripe.SetNow(time.Now().AddDate(0, 0, day-29))
+		for range 1 + day/6 + day*day%7/2 {
+			sale = s.play(s.sellTo("Ada Sample", "ada@example.com", ""))
+		}
+		s.play(sale)
+	}
+	s.play(s.stripe.Dispute(sale.PaymentIntent))
+	s.refuseCallbacks()
+	s.deliver(s.sellTo("Bo Sample", "bo@example.com", "").Events...)
+	s.waitUntilStuck(1)
+	s.advance(61 * time.Minute)
+	return s
+}
+
 // TestBrowserScreenshots is for whoever changes the pages:
 //
 //	go test -run BrowserScreenshots . -screenshots /tmp/pages
@@ -148,13 +168,16 @@ func TestBrowserScreenshots(t *testing.T) {
 	for name, path := range map[string]string{
 		"home": "", "orders": "/orders", "order": "/orders/" + string(s.orders()[0].ID), "order-stuck": "/search?q=bo@example.com",
 		"order-duplicate": "/orders/" + s.alerts("duplicate")[0].About, "order-disputed": "/search?q=order-2",
-		"payments": "/payments", "payment": "/search?q=stray@example.com", "search": "/search?q=cy", "search-none": "/search?q=nobody",
+		"payments": "/payments", "payment": "/search?q=stray@example.com", "search": "/search?q=sample", "search-none": "/search?q=nobody",
 		"subscriptions": "/subscriptions", "subscription": "/subscriptions/" + string(s.orders()[3].Subscription),
 		"messages": "/messages", "message": "/messages/" + paid[0].ID, "mail": "/mails/1", "stuck": "/stuck",
 		"events": "/events", "event": "/events/" + s.stripe.Events().First("checkout.session.completed").ID,
 	} {
 		shoot(name, s.url+"/admin"+path)
 	}
+	month := monthOfSales(t)
+	b.signIn(month)
+	shoot("home-month", month.url+"/admin") // docs/admin.png is the top of this
 	empty := newTestShop(t, setup{})
 	b.signIn(empty)
 	shoot("home-empty", empty.url+"/admin")

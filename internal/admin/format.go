@@ -25,12 +25,12 @@ func (a *admin) functions() template.FuncMap {
 		"soon":        func(t time.Time) string { return span(t.Sub(a.DB.Now()), "in %s", "in a moment") },
 		"minPassword": func() int { return config.MinPassword },
 		"date":        func(t time.Time) string { return t.Local().Format("2 Jan 2006") },
-		"moment":      func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04 MST") },
+		"moment":      func(t time.Time) string { return t.Local().Format("2\u00a0Jan\u00a02006,\u00a015:04\u00a0MST") },
 		"instant":     func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04:05") },
 		"zone":        func() string { return a.DB.Now().Local().Format("MST") },
 		"count":       count,
 		"badge":       func(state any) badge { return badgeOf(fmt.Sprint(state)) },
-		"words":       func(name any) string { return timeline.Words(fmt.Sprint(name)) },
+		"kind":        func(id stripe.ID) string { return kindOf(id).name },
 		"standing":    standing,
 		"eventName":   timeline.EventName,
 		"messageName": timeline.MessageName,
@@ -108,8 +108,19 @@ func standing(d timeline.Delivery) badge {
 	return badgeOf(string(d.State))
 }
 
-var dashboardPages = map[string]string{"pi": "payments", "ch": "payments", "py": "payments", "in": "invoices", "sub": "subscriptions",
-	"cus": "customers", "dp": "disputes", "du": "disputes", "evt": "events"}
+// objectKind is what a Stripe object is called, and where the Dashboard lists it if it does.
+type objectKind struct{ name, list string }
+
+var objectKinds = map[string]objectKind{
+	"pi": {"Payment", "payments"}, "ch": {"Charge", "payments"}, "py": {"Charge", "payments"}, "cs": {"Checkout", ""},
+	"in": {"Invoice", "invoices"}, "sub": {"Subscription", "subscriptions"}, "re": {"Refund", ""}, "pyr": {"Refund", ""},
+	"dp": {"Dispute", "disputes"}, "du": {"Dispute", "disputes"}, "evt": {"Event", "events"},
+}
+
+func kindOf(id stripe.ID) objectKind {
+	prefix, _, _ := strings.Cut(string(id), "_")
+	return cmp.Or(objectKinds[prefix], objectKind{name: "Record"})
+}
 
 // dashboard returns the address of an object in Stripe's Dashboard.
 func dashboard(live bool, id stripe.ID) string {
@@ -117,9 +128,8 @@ func dashboard(live bool, id stripe.ID) string {
 	if !live {
 		address += "test/"
 	}
-	prefix, _, _ := strings.Cut(string(id), "_")
-	if page, ok := dashboardPages[prefix]; ok {
-		return address + page + "/" + url.PathEscape(string(id))
+	if list := kindOf(id).list; list != "" {
+		return address + list + "/" + url.PathEscape(string(id))
 	}
 	return address + "search?query=" + url.QueryEscape(string(id))
 }

@@ -57,12 +57,9 @@ func parseTemplates(functions template.FuncMap) map[string]*template.Template {
 
 func (a *admin) show(load loader) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		q := a.DB.Read(r.Context())
-		p, err := load(r, q)
-		state, stateErr := shop.ReadState(q)
-		switch p.TestMode = state.Mode == shop.Test; {
-		case err != nil || stateErr != nil:
-			a.fail(w, r, cmp.Or(err, stateErr))
+		switch p, err := load(r, a.DB.Read(r.Context())); {
+		case err != nil:
+			a.fail(w, r, err)
 		case p.redirect != "":
 			http.Redirect(w, r, p.redirect, http.StatusSeeOther)
 		default:
@@ -98,7 +95,8 @@ func (a *admin) render(w http.ResponseWriter, r *http.Request, p page) {
 	p.Shop = "paidonce"
 	if s := sessionOf(r); s != nil {
 		p.Shop, p.SignedIn = cmp.Or(a.Config.ShopName, p.Shop), true
-		p.Notice = s.notice.Swap(nil)
+		state, _ := shop.ReadState(a.DB.Read(r.Context())) // a page that tells of a broken database goes without its badge
+		p.TestMode, p.Notice = state.Mode == shop.Test, s.notice.Swap(nil)
 	}
 	var html bytes.Buffer
 	if err := a.templates[p.template].ExecuteTemplate(&html, "layout", p); err != nil {

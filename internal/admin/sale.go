@@ -49,6 +49,11 @@ func (v orderView) CanFulfil() bool {
 	return v.Status == ledger.Duplicate || v.Status == ledger.Paid && !v.Fulfilled
 }
 
+// RefundsNeedSum reports whether the list of refunds leaves their total unclear.
+func (v orderView) RefundsNeedSum() bool {
+	return v.AmountRefunded > 0 && (len(v.Refunds) != 1 || v.Refunds[0].Total.Amount != v.AmountRefunded)
+}
+
 // paymentView is a sale that has no order.
 type paymentView struct {
 	story

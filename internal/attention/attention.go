@@ -130,7 +130,7 @@ func ofAlert(q db.Querier, a alert.Alert) (Item, error) {
 
 func ofJob(q db.Querier, j job.Job) (Item, error) {
 	item := Item{Kind: alert.Failing, Title: jobTitles[j.Kind], Text: timeline.Capital(j.LastError),
-		Since: cmp.Or(j.FailingSince, j.QueuedAt), Job: j.Key.String(), Attempts: j.Attempts}
+		Since: cmp.Or(j.FailingSince, j.QueuedAt), Job: j.String(), Attempts: j.Attempts}
 	switch j.State {
 	case job.Dead:
 		item.Kind = alert.Dead

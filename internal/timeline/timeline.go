@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"paidonce/internal/db"
@@ -146,7 +147,7 @@ func mailsOf(q db.Querier, sale int64) ([]outbox.Mail, error) {
 
 var namedOrder = regexp.MustCompile(`\b(order|subscription) (?:ord|sub)_\w+`)
 
-// Outcome returns what an event did, without the long IDs that its page shows anyway.
+// Outcome returns what an event did in one sentence, without long IDs or advice for developers.
 func Outcome(e inbox.Event) string {
 	switch {
 	case e.State == inbox.Dead:
@@ -156,7 +157,8 @@ func Outcome(e inbox.Event) string {
 	case e.State == inbox.Ignored:
 		return "Ignored: " + string(e.Outcome)
 	}
-	return Capital(namedOrder.ReplaceAllString(string(e.Outcome), "the $1"))
+	sentence, _, _ := strings.Cut(string(e.Outcome), ". ")
+	return Capital(namedOrder.ReplaceAllString(sentence, "the $1"))
 }
 
 func (t *Timeline) addEvent(q db.Querier, e inbox.Event) error {
@@ -170,24 +172,29 @@ func (t *Timeline) addEvent(q db.Querier, e inbox.Event) error {
 }
 
 func (t *Timeline) addMessage(q db.Querier, m outbox.Message) error {
-	d := Delivery{Ref: Ref{Message: m.ID}, Title: "To your app: " + MessageName(m.Type), At: m.Timestamp, State: m.Callback}
-	if m.Callback == outbox.Off {
-		return t.addDelivery(q, d, m.Job(), "Recorded for your app to read. No callback address was set.")
-	}
-	return t.addDelivery(q, d, m.Job(), "Queued for sending.")
+	return t.addDelivery(q, Delivery{Ref: Ref{Message: m.ID}, Title: "To your app: " + MessageName(m.Type), At: m.Timestamp, State: m.Callback}, m.Job())
 }
 
 func (t *Timeline) addMail(q db.Querier, m outbox.Mail) error {
-	d := Delivery{Ref: Ref{Mail: m.Seq}, Title: MailName(m.Kind), At: m.CreatedAt, State: m.State}
-	if m.State == outbox.Skipped {
-		return t.addDelivery(q, d, m.Job(), "Queued, then left unsent: it no longer applied.")
-	}
-	return t.addDelivery(q, d, m.Job(), "Queued for sending.")
+	return t.addDelivery(q, Delivery{Ref: Ref{Mail: m.Seq}, Title: MailName(m.Kind), At: m.CreatedAt, State: m.State}, m.Job())
 }
 
-func (t *Timeline) addDelivery(q db.Querier, d Delivery, key job.Key, text string) (err error) {
-	t.Entries = append(t.Entries, Entry{d.At, Recorded, d.Title, text, 1, d.Ref})
+// recorded says how a delivery began. It gives the end too, since history is pruned.
+var recorded = map[outbox.State]string{
+	outbox.Off:       "Recorded for your app to read. No callback address was set.",
+	outbox.Owed:      "Queued for sending.",
+	outbox.Sent:      "Queued, and later sent.",
+	outbox.Skipped:   "Queued, then left unsent: it no longer applied.",
+	outbox.Dismissed: "Queued, and later given up on.",
+}
+
+func (t *Timeline) addDelivery(q db.Querier, d Delivery, key job.Key) (err error) {
+	first := len(t.Entries)
 	d.Job, err = t.addWork(q, key, d.State == outbox.Owed, d.Title, d.Ref)
+	// That it was queued goes without saying if it then simply went.
+	if first == len(t.Entries) || t.Entries[first].Kind != history.Sent {
+		t.Entries = slices.Insert(t.Entries, first, Entry{d.At, Recorded, d.Title, recorded[d.State], 1, d.Ref})
+	}
 	t.Deliveries = append(t.Deliveries, d)
 	return err
 }
