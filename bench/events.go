@@ -27,13 +27,32 @@ var webhookSecret = "whsec_" + cryptorand.Text()
 // A request is a whole signed HTTP request, in pieces so that large ones can share their bulk.
 type request [][]byte
 
-// newEvent returns a payment_intent.succeeded event for a new sale. Its IDs are
-// random throughout, which is the hardest case for an index.
+// randomIDs makes Stripe's IDs random throughout, the hardest case for an index.
+var randomIDs bool
+
+// sales counts the events made so far.
+var sales int
+
+// stripeID returns an ID shaped like Stripe's: the second of its creation, the
+// account, and a random part. The seconds pass as at Stripe's limit of 100 sales in each.
+func stripeID() string {
+	if randomIDs {
+		return randomID(24)
+	}
+	second := make([]byte, 5)
+	for i, rest := len(second)-1, sales/100; i >= 0; i, rest = i-1, rest/len(alphabet) {
+		second[i] = alphabet[rest%len(alphabet)]
+	}
+	return "3" + string(second) + "ExampleAcc" + randomID(8)
+}
+
+// newEvent returns a payment_intent.succeeded event for a new sale.
 func newEvent(reference string) []byte {
+	sales++
 	values := map[string]string{
-		"event":     randomID(24),
-		"payment":   randomID(24),
-		"charge":    randomID(24),
+		"event":     stripeID(),
+		"payment":   stripeID(),
+		"charge":    stripeID(),
 		"method":    randomID(24),
 		"secret":    randomID(25),
 		"request":   randomID(14),
@@ -92,8 +111,9 @@ func sign(body ...[]byte) request {
 	return append(request{head}, body...)
 }
 
+const alphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
 func randomID(length int) string {
-	const alphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	id := make([]byte, length)
 	for i := range id {
 		id[i] = alphabet[rand.N(len(alphabet))]

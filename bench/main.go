@@ -48,6 +48,7 @@ func run(args []string) error {
 	}
 	flags := flag.NewFlagSet("bench "+name, flag.ExitOnError)
 	binary := flags.String("binary", "", "measure the paidonce binary at this `path` instead of building one")
+	flags.BoolVar(&randomIDs, "random-ids", false, "make Stripe's IDs random throughout, and not begin with the time as real ones do")
 	measure := declare(flags)
 	if err := flags.Parse(args); err != nil {
 		return err
