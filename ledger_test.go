@@ -145,6 +145,18 @@ func TestOrderPaidIsWithheldWhileDisputed(t *testing.T) {
 	})
 }
 
+func TestLostDisputeIsNewsAgain(t *testing.T) {
+	inEachMode(t, func(s *testShop) {
+		d := s.play(s.stripe.Dispute(s.play(s.sale(sim.Payment{})).PaymentIntent))
+		s.write(func(tx *db.Tx) error {
+			_, err := alert.Dismiss(tx, alert.Dispute.For(d.Dispute))
+			return err
+		})
+		s.play(s.stripe.UpdateDispute(d.Dispute, sim.Lost))
+		wantText(s.t, fmt.Sprint(s.alerts(alert.DisputeLost)), "$20.00", "was lost")
+	})
+}
+
 func TestRefundOfAnOldSaleShipsNothing(t *testing.T) {
 	t.Parallel()
 	s := webhooksOnly(t, setup{key: true})

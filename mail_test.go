@@ -223,7 +223,7 @@ func TestHopelessMailIsDeadAtOnceAndTheOwnerIsTold(t *testing.T) {
 			if j := s.firstFailure(job.Mail); j.State != job.Dead || j.Attempts != 1 || strings.Contains(j.LastError, "gone") {
 				t.Errorf("the job is %+v", j)
 			}
-			digest := s.wantMails("[Test] Example Shop: Work has stopped")[0]
+			digest := s.wantMails("[Test] Example Shop: Some work has stopped")[0]
 			wantText(t, digest.Text, want, "https://pay.example.com/admin/orders/"+string(s.onlyOrder(ledger.Paid).ID))
 		})
 	}

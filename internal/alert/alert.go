@@ -15,6 +15,7 @@ type Kind string
 // The kinds of alert, and what each one's About holds.
 const (
 	Dispute      Kind = "dispute"       // the dispute's ID
+	DisputeLost  Kind = "dispute_lost"  // the dispute's ID
 	Duplicate    Kind = "duplicate"     // the order's ID
 	Unfulfilled  Kind = "unfulfilled"   // the order's ID
 	Unmatched    Kind = "unmatched"     // the payment's ID
@@ -26,7 +27,23 @@ const (
 )
 
 // Kinds lists every kind, the most pressing first.
-var Kinds = []Kind{Dispute, Duplicate, Dead, Failing, Unfulfilled, RefundFailed, CatchUp, Refused, Unmatched}
+var Kinds = []Kind{Dispute, Duplicate, Dead, Failing, Unfulfilled, RefundFailed, DisputeLost, CatchUp, Refused, Unmatched}
+
+var titles = map[Kind]string{
+	Dispute:      "A payment is disputed",
+	DisputeLost:  "A dispute was lost",
+	Duplicate:    "A buyer paid twice",
+	Unfulfilled:  "A paid order was never fulfilled",
+	Unmatched:    "A payment has no order",
+	RefundFailed: "A refund failed",
+	Dead:         "Some work has stopped",
+	Failing:      "Some work keeps failing",
+	Refused:      "Webhooks were refused",
+	CatchUp:      "Events from Stripe went missing",
+}
+
+// Title returns the kind as a headline for the owner.
+func (k Kind) Title() string { return titles[k] }
 
 // ID names an alert.
 type ID string

@@ -37,18 +37,6 @@ type Item struct {
 	timeline.Ref
 }
 
-var titles = map[alert.Kind]string{
-	alert.Dispute:      "A payment is disputed",
-	alert.Duplicate:    "A buyer paid twice",
-	alert.Unfulfilled:  "A paid order was never fulfilled",
-	alert.Unmatched:    "A payment has no order",
-	alert.RefundFailed: "A refund failed",
-	alert.Dead:         "Some work has stopped",
-	alert.Failing:      "Some work keeps failing",
-	alert.Refused:      "Webhooks were refused",
-	alert.CatchUp:      "Events from Stripe went missing",
-}
-
 var jobTitles = map[job.Kind]string{
 	job.Event:     "An event from Stripe could not be handled",
 	job.Callback:  "Your shop’s app has not accepted a message",
@@ -120,8 +108,8 @@ func ofAlert(q db.Querier, a alert.Alert) (Item, error) {
 			return item, cmp.Or(err, describeErr)
 		}
 	}
-	item := Item{Alert: a.ID(), Kind: a.Kind, Title: titles[a.Kind], Text: a.Text, Since: a.ShowAt, Deadline: stripe.Time(a.Deadline)}
-	if a.Kind == alert.Dispute || a.Kind == alert.RefundFailed || a.Kind == alert.Unmatched {
+	item := Item{Alert: a.ID(), Kind: a.Kind, Title: a.Kind.Title(), Text: a.Text, Since: a.ShowAt, Deadline: stripe.Time(a.Deadline)}
+	if a.Kind == alert.Dispute || a.Kind == alert.DisputeLost || a.Kind == alert.RefundFailed || a.Kind == alert.Unmatched {
 		item.Object = stripe.ID(a.About)
 	}
 	err := item.addBuyer(q, a.Sale)

@@ -26,7 +26,12 @@ func (c *change) alerts() []alert.Alert {
 
 	for _, d := range s.Disputes {
 		if c.isNews(d) || !d.Closed() {
-			a := add(alert.Dispute, string(d.ID), 0, 0, "%s", describeDispute(d))
+			// A dispute that is lost is news again, even if the owner dismissed it while it was open.
+			kind := alert.Dispute
+			if d.Status == stripe.Lost {
+				kind = alert.DisputeLost
+			}
+			a := add(kind, string(d.ID), 0, 0, "%s", describeDispute(d))
 			a.Over = d.Closed() && d.Status != stripe.Lost
 			if !d.Closed() {
 				a.Deadline = int64(d.DueBy)
@@ -40,13 +45,14 @@ func (c *change) alerts() []alert.Alert {
 		}
 	}
 	if p := c.after.unmatched; p != nil && p.AmountRefunded < max(p.Total.Amount, 1) && (s.Heard.Paid || c.sinceInstall(p.Created)) {
-		add(alert.Unmatched, string(p.ID), 0, patience, "%s came in and belongs to no order. %s", p.Total, p.Reason)
+		add(alert.Unmatched, string(p.ID), 0, patience,
+			"%s came in, and nothing says which order it is for. Make an order of it if the buyer is owed something.", p.Total)
 	}
 	switch {
 	case o == nil:
 	case o.Status == Duplicate:
 		add(alert.Duplicate, string(o.ID), 0, 0,
-			"A buyer paid %s a second time for the same purchase, after order %s. Refund this payment at Stripe, or fulfil it too.", o.Total, o.DuplicateOf)
+			"A buyer paid %s a second time for the same purchase. Refund this payment at Stripe, or fulfil it too.", o.Total)
 	case o.Status == Paid && !o.Fulfilled && (s.Heard.Paid || c.sinceInstall(o.Created)):
 		add(alert.Unfulfilled, string(o.ID), patience, patience,
 			"An order of %s is paid, but the event that completes it never arrived, so your shop was not told to fulfil it.", o.Total)

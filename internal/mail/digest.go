@@ -1,7 +1,6 @@
 package mail
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -158,7 +157,7 @@ func (m *Mailer) describeDigest(q db.Querier, seq int64) (data, error) {
 		return data{}, err
 	}
 	for _, a := range alerts {
-		entry := alertEntry{Title: cmp.Or(alertTitles[a.Kind], "Something to look at"), Text: plain.Line(a.Text)}
+		entry := alertEntry{Title: a.Kind.Title(), Text: plain.Line(a.Text)}
 		if entry.Order, err = orderBehind(q, a); err != nil && !errors.Is(err, db.ErrNotFound) {
 			return data{}, err
 		}
@@ -170,18 +169,6 @@ func (m *Mailer) describeDigest(q db.Querier, seq int64) (data, error) {
 	d.Count, err = countAlerts(q, seq)
 	d.More = d.Count - len(d.Alerts)
 	return d, err
-}
-
-var alertTitles = map[alert.Kind]string{
-	alert.Dispute:      "A payment was disputed",
-	alert.Duplicate:    "A buyer paid twice",
-	alert.Unfulfilled:  "A paid order was not fulfilled",
-	alert.Unmatched:    "A payment has no order",
-	alert.RefundFailed: "A refund failed",
-	alert.Dead:         "Work has stopped",
-	alert.Failing:      "Work keeps failing",
-	alert.Refused:      "Webhooks are being refused",
-	alert.CatchUp:      "Events from Stripe were missed",
 }
 
 // orderBehind returns the order that an alert or its job concerns, or db.ErrNotFound.
