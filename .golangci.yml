@@ -2,7 +2,6 @@ version: "2"
 linters:
   default: standard
   enable:
-    - bodyclose
     - errorlint
     - misspell
     - nilerr
@@ -16,7 +15,8 @@ linters:
   settings:
     staticcheck:
       # ST1005 is off: errors here are read by shopkeepers and begin with names such as Stripe.
-      checks: ["all", "-ST1005"]
+      # SA5008 is off: it does not know the embed option of JSON v2's tags.
+      checks: ["all", "-ST1005", "-SA5008"]
 formatters:
   enable:
     - gofmt

@@ -19,10 +19,9 @@ import (
 
 	"paidonce/internal/alert"
 	"paidonce/internal/config"
-	"paidonce/internal/db"
 	"paidonce/internal/demo"
-	"paidonce/internal/job"
 	"paidonce/internal/ledger"
+	"paidonce/internal/mend"
 )
 
 func TestDemoIgnoresTheUsersSettingsAndLeavesNothingBehind(t *testing.T) {
@@ -124,7 +123,7 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 	if len(days) < 14 || days[0].Net.Currency == days[len(days)-1].Net.Currency {
 		t.Errorf("the chart has only %v", days)
 	}
-	s.write(func(tx *db.Tx) error { _, err := job.RetryAll(tx); return err })
+	must(mend.Actions{Shop: s.Shop}.RetryAll(context.Background()))
 	s.drain()
 	if left := append(s.alerts(alert.Failing), s.alerts(alert.Dead)...); len(left) > 0 {
 		t.Errorf("retrying did not mend %v", left)

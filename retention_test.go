@@ -19,6 +19,7 @@ import (
 	"paidonce/internal/inbox"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
+	"paidonce/internal/mend"
 	"paidonce/internal/outbox"
 	"paidonce/internal/retention"
 	"paidonce/internal/standin"
@@ -153,7 +154,7 @@ func TestErasedDetailsDoNotComeBack(t *testing.T) {
 		}
 		s.app.SetFault(nil)
 		s.smtp.SetFault(nil)
-		s.write(func(tx *db.Tx) error { _, err := job.RetryAll(tx); return err })
+		must(mend.Actions{Shop: s.Shop}.RetryAll(context.Background()))
 		s.drain()
 		for _, m := range s.messages() {
 			if m.Callback != outbox.Sent {

@@ -22,9 +22,9 @@ const (
 	maxBatch = 512
 
 	// Stripe and a buyer wait for a webhook's commit, and nobody for the
-	// worker's. So the worker's writes wait for a lull in the others, but a few
-	// go in every so often, and no burst can stop it altogether.
-	lull         = time.Millisecond
+	// worker's. So during a burst the worker's writes wait for a lull, except for
+	// a trickle that keeps orders coming far faster than Stripe can sell.
+	lull         = 3 * time.Millisecond
 	trickleEvery = 20 * time.Millisecond
 	trickle      = 10
 )
@@ -59,10 +59,12 @@ func openStore(ctx context.Context, path string, now func() time.Time) (_ *store
 	readers := db.Open(path, "query_only(1)", "cache_size(-1000)")
 	readers.SetMaxOpenConns(readConnections)
 	readers.SetMaxIdleConns(readConnections)
-	// FULL makes each commit outlive a power cut, which is what a 200 promises.
-	// secure_delete zeroes what is deleted, so that erasing a buyer leaves no trace.
-	s.writer = db.Open(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "secure_delete(ON)", "temp_store(MEMORY)",
-		"cache_size(-16000)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)")
+	s.writer = db.Open(path,
+		"synchronous(FULL)", "fullfsync(1)", // each commit outlives a power cut, which is what a 200 promises
+		"secure_delete(ON)", // erasing a buyer must leave no trace
+		"page_size(8192)", "cache_size(-8000)", "temp_store(MEMORY)",
+		// A checkpoint stalls one commit, so they are rare: after 64 MB of log.
+		"wal_autocheckpoint(8000)", "journal_size_limit(80000000)")
 	s.writer.SetMaxOpenConns(1)
 	defer func() {
 		if err != nil {
@@ -76,14 +78,15 @@ func openStore(ctx context.Context, path string, now func() time.Time) (_ *store
 	if err := migrations.Check(ctx, readers); err != nil {
 		return nil, err
 	}
-	if err := migrations.Up(ctx, s.writer); err != nil {
-		return nil, err
-	}
+	// The file remembers its journal mode, which must be set after its page size.
 	var journal string
-	if err := s.writer.QueryRowContext(ctx, `PRAGMA journal_mode`).Scan(&journal); err != nil {
+	if err := s.writer.QueryRowContext(ctx, `PRAGMA journal_mode = WAL`).Scan(&journal); err != nil {
 		return nil, err
 	} else if journal != "wal" {
 		return nil, errors.New("its file system cannot hold a write-ahead log; put PAIDONCE_DB on a local disk")
+	}
+	if err := migrations.Up(ctx, s.writer); err != nil {
+		return nil, err
 	}
 	if s.conn, err = s.writer.Conn(context.Background()); err != nil {
 		return nil, err
@@ -155,24 +158,27 @@ func (s *store) submit(ctx context.Context, queue chan *write, fn func(*db.Tx) e
 func (s *store) run() {
 	defer close(s.closed)
 	var (
-		background   = s.background // nil until the next lull
-		lulled       = time.NewTimer(lull)
-		lastTrickled time.Time
+		background              = s.background // nil during a burst
+		lulled                  = time.NewTimer(lull)
+		lastUrgent, lastTrickle time.Time
 	)
 	for {
 		select {
 		case w := <-s.urgent:
-			batch := take([]*write{w}, s.urgent, maxBatch)
-			if time.Since(lastTrickled) > trickleEvery {
-				batch, lastTrickled = take(batch, s.background, trickle), time.Now()
+			if time.Since(lastUrgent) < lull {
+				background = nil
 			}
-			s.commit(batch)
-			background = nil
+			batch := take([]*write{w}, s.urgent, maxBatch)
+			if time.Since(lastTrickle) > trickleEvery {
+				batch, lastTrickle = take(batch, s.background, trickle), time.Now()
+			}
+			s.commit(batch, nil)
+			lastUrgent = time.Now()
 			lulled.Reset(lull)
 		case <-lulled.C:
 			background = s.background
 		case w := <-background:
-			s.commit(take([]*write{w}, s.background, maxBatch))
+			s.commit([]*write{w}, background)
 		case <-s.closing:
 			return
 		}
@@ -189,9 +195,9 @@ func take(batch []*write, queue chan *write, n int) []*write {
 
 // commit answers each write of a batch. If one fails, it alone is dropped and
 // the others run again, which is cheaper than a savepoint around every one.
-func (s *store) commit(batch []*write) {
+func (s *store) commit(batch []*write, more chan *write) {
 	for len(batch) > 0 {
-		culprit, err := s.transact(batch)
+		culprit, err := s.transact(&batch, more)
 		if culprit >= 0 {
 			batch[culprit].done <- err
 			batch = slices.Delete(batch, culprit, culprit+1)
@@ -207,9 +213,9 @@ func (s *store) commit(batch []*write) {
 	}
 }
 
-// transact runs a batch in one transaction. If a write fails it returns that
-// write's index, and otherwise -1.
-func (s *store) transact(batch []*write) (culprit int, err error) {
+// transact runs a batch in one transaction, and adds to it from more for as long
+// as nothing urgent waits. If a write fails it returns that write's index, and otherwise -1.
+func (s *store) transact(batch *[]*write, more chan *write) (culprit int, err error) {
 	if err := s.tx.Exec(`BEGIN IMMEDIATE`); err != nil {
 		return -1, err
 	}
@@ -222,9 +228,12 @@ func (s *store) transact(batch []*write) (culprit int, err error) {
 		}
 	}()
 	s.tx.Now = s.Now()
-	for culprit = range batch {
-		if err := batch[culprit].fn(s.tx); err != nil {
+	for culprit = 0; culprit < len(*batch); culprit++ {
+		if err := (*batch)[culprit].fn(s.tx); err != nil {
 			return culprit, err
+		}
+		if culprit == len(*batch)-1 && len(*batch) < maxBatch && len(s.urgent) == 0 {
+			*batch = take(*batch, more, 1)
 		}
 	}
 	return -1, s.tx.Exec(`COMMIT`)

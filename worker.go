@@ -29,9 +29,9 @@ const (
 
 // worker runs the jobs table.
 //
-//	ready ──run──▶ deleted, in the commit that records its effect
-//	  ▲  └─fail──▶ ready later, with the error kept ──▶ dead
-//	  └──────── a retry, a redelivery or a restart ─────┘ (a restart revives no dead job)
+//	ready ──succeeds──▶ deleted, in the commit that records its effect
+//	ready ──fails─────▶ ready again later, with the error kept
+//	ready ──runs out──▶ dead ──retried or redelivered──▶ ready
 //
 // Only one server has the file open, so a claim lives in memory alone: after a
 // crash every unfinished job is simply ready.
@@ -116,7 +116,7 @@ func (w *worker) due(kind job.Kind, running map[int64]string, n int) ([]job.Job,
 		FROM jobs WHERE kind = ? AND state = 'ready'
 			AND subject NOT IN (SELECT value FROM json_each(?))
 			AND (lane IS NULL OR lane NOT IN (SELECT value FROM json_each(?)))
-		ORDER BY run_ms, subject LIMIT +?`,
+		ORDER BY run_ms, subject LIMIT ? + 0`, // a bare parameter there has SQLite plan the query again each time
 		string(kind), db.JSON{V: slices.Collect(maps.Keys(running))}, db.JSON{V: lanes}, n)
 	if err != nil {
 		w.log.Error("cannot read the jobs table", "error", err)
@@ -139,7 +139,7 @@ func (w *worker) attempt(ctx, jobCtx context.Context, q queue, j job.Job) {
 	if err == nil || errors.Is(err, errWithdrawn) || jobCtx.Err() != nil {
 		return // a job cut short by shutdown has not failed, and resumes at the next start
 	}
-	w.log.Warn("job failed", "job", j.Key.String(), "attempt", j.Attempts+1, "error", err.Error())
+	w.log.Warn("job failed", "job", j.String(), "attempt", j.Attempts+1, "error", err.Error())
 	// The job stays claimed until its failure is on disk. Otherwise a full disk
 	// would have it run, and send, again and again without pause.
 	for w.store.writeBehind(jobCtx, func(tx *db.Tx) error { return w.fail(tx, q, j.Key, err) }) != nil && pause(ctx) {
@@ -150,7 +150,7 @@ func (w *worker) attempt(ctx, jobCtx context.Context, q queue, j job.Job) {
 func (w *worker) safely(ctx context.Context, q queue, j job.Job) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			w.log.Error("job panicked", "job", j.Key.String(), "panic", p, "stack", string(debug.Stack()))
+			w.log.Error("job panicked", "job", j.String(), "panic", p, "stack", string(debug.Stack()))
 			err = fmt.Errorf("panic: %v", p)
 		}
 	}()

@@ -52,7 +52,7 @@ CREATE TABLE jobs (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX jobs_due ON jobs (kind, run_ms) WHERE state = 'ready';
 CREATE INDEX jobs_by_lane ON jobs (lane, subject) WHERE lane IS NOT NULL;
-CREATE INDEX jobs_failing ON jobs (state) WHERE attempts > 0;
+CREATE INDEX jobs_unusual ON jobs (state) WHERE attempts > 0 OR state = 'held' OR run_ms > queued_ms;
 
 -- A sale is all we know of the Stripe objects that name one another. Orders,
 -- subscriptions and unmatched payments are derived from it.

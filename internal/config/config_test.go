@@ -43,8 +43,8 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestEnvironmentWinsOverTheFile(t *testing.T) {
-	c, err := load(t, "PAIDONCE_DB=file.db", `PAIDONCE_DB="other.db" `, "PAIDONCE_ADRESS=:1")
-	if err != nil || c.DB != "other.db" || fmt.Sprint(c.Unknown) != "[PAIDONCE_ADRESS]" {
+	c, err := load(t, "PAIDONCE_DB=file.db", `PAIDONCE_DB="other.db" `, "PAIDONCE_PORT=:1")
+	if err != nil || c.DB != "other.db" || fmt.Sprint(c.Unknown) != "[PAIDONCE_PORT]" {
 		t.Errorf("%+v, %v", c, err)
 	}
 }

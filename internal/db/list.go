@@ -45,11 +45,12 @@ func (w *Where) String() string {
 
 // Paged runs a SELECT with conditions and an order, and returns the first page.
 // The caller turns page.After into one of the conditions.
+// (A bare parameter as the limit would have SQLite plan the query again each time.)
 func Paged[T any](q Querier, fields func(*T) []any, selectFrom string, where Where, orderBy string, page Page) (List[T], error) {
 	limit := page.Limit
 	if limit <= 0 || limit > MaxLimit {
 		limit = MaxLimit
 	}
-	rows, err := All(q, fields, selectFrom+where.String()+" ORDER BY "+orderBy+" LIMIT ?", append(where.Args, limit+1)...)
+	rows, err := All(q, fields, selectFrom+where.String()+" ORDER BY "+orderBy+" LIMIT ? + 0", append(where.Args, limit+1)...)
 	return List[T]{Data: rows[:min(limit, len(rows))], HasMore: len(rows) > limit}, err
 }

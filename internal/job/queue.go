@@ -76,21 +76,13 @@ func Remove(tx *db.Tx, j Job) (bool, error) {
 	return true, advance(tx, j.Lane)
 }
 
-// A dead job gets its full time again; a failing one keeps its age.
-const retrySQL = `UPDATE jobs SET run_ms = ?1, failing_ms = iif(state = 'dead', 0, failing_ms), state = 'ready'
-	WHERE attempts > 0 AND (state = 'dead' OR state = 'ready' AND run_ms > ?1)`
-
 // Retry runs a job now if it is dead or waiting for a retry, and reports
-// whether it was.
+// whether it was. A dead job gets its full time again; a failing one keeps its age.
 func Retry(tx *db.Tx, key Key) (bool, error) {
-	n, err := tx.Change(retrySQL+` AND kind = ?2 AND subject = ?3`, tx.Now.UnixMilli(), key.Kind, key.Subject)
+	n, err := tx.Change(`UPDATE jobs SET run_ms = ?1, failing_ms = iif(state = 'dead', 0, failing_ms), state = 'ready'
+		WHERE kind = ?2 AND subject = ?3 AND attempts > 0 AND (state = 'dead' OR state = 'ready' AND run_ms > ?1)`,
+		tx.Now.UnixMilli(), key.Kind, key.Subject)
 	return n > 0, err
-}
-
-// RetryAll is Retry for every job, and returns those that it woke.
-func RetryAll(tx *db.Tx) ([]Key, error) {
-	return db.All(tx, func(k *Key) []any { return []any{&k.Kind, &k.Subject} },
-		retrySQL+` RETURNING kind, subject`, tx.Now.UnixMilli())
 }
 
 // Get returns a job, or db.ErrNotFound if it is finished or never was.
@@ -100,15 +92,25 @@ func Get(q db.Querier, key Key) (Job, error) {
 
 // Counts is how much work there is.
 type Counts struct {
-	Pending int64     // waiting, running or to be retried; not held or set for later
-	Dead    int64     // given up on
-	Oldest  time.Time // when the oldest pending job fell due; zero if none
+	Pending int64 // waiting, running or to be retried; not held or set for later
+	Dead    int64 // given up on
 }
 
-// Count sums up the jobs table. A job that was queued to run at once is pending
-// even if that was after now, as the caller's clock is read before the table.
+// A job that was queued to run at once is pending even if that was after now,
+// as the caller's clock is read before the table.
+const pendingSQL = `(state IN ('ready', 'blocked') AND (run_ms <= max(?, queued_ms) OR attempts > 0 OR lane IS NOT NULL))`
+
+// Count sums up the jobs table. SQLite counts a whole table without reading its
+// rows, so a backlog is counted as all jobs less the unusual ones that are not pending.
 func Count(q db.Querier, now time.Time) (Counts, error) {
-	return db.One(q, func(c *Counts) []any { return []any{&c.Pending, db.Time(&c.Oldest), &c.Dead} },
-		`SELECT count(*), min(iif(attempts > 0, queued_ms, run_ms)), (SELECT count(*) FROM jobs WHERE attempts > 0 AND state = 'dead')
-		FROM jobs WHERE state IN ('ready', 'blocked') AND (run_ms <= max(?, queued_ms) OR attempts > 0 OR lane IS NOT NULL)`, now.UnixMilli())
+	return db.One(q, func(c *Counts) []any { return []any{&c.Pending, &c.Dead} },
+		`SELECT (SELECT count(*) FROM jobs) - count(*), count(*) FILTER (WHERE state = 'dead') FROM jobs INDEXED BY jobs_unusual
+		WHERE (attempts > 0 OR state = 'held' OR run_ms > queued_ms) AND NOT `+pendingSQL, now.UnixMilli())
+}
+
+// OldestAge returns how long ago the oldest pending job fell due, or 0 if there is none.
+func OldestAge(q db.Querier, now time.Time) (time.Duration, error) {
+	ms, err := db.Value[int64](q, `SELECT coalesce(max(? - iif(attempts > 0, queued_ms, run_ms)), 0) FROM jobs WHERE `+pendingSQL,
+		now.UnixMilli(), now.UnixMilli())
+	return time.Duration(max(ms, 0)) * time.Millisecond, err
 }

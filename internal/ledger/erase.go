@@ -50,7 +50,7 @@ func (c *change) checkErased(known stripe.Text) (err error) {
 			made = c.event.Subject.AsOf.Time() // a checkout can be opened before and paid after
 		}
 	}
-	s.Owner.Erased, err = db.Value[bool](c.tx, `SELECT EXISTS (SELECT 1 FROM erasures WHERE id = ? OR id = ? AND at > ?)`,
+	s.Owner.Erased, err = db.Value[bool](c.tx, `SELECT EXISTS (SELECT 1 FROM erasures WHERE id = ?) OR EXISTS (SELECT 1 FROM erasures WHERE id = ? AND at > ?)`,
 		string(subject), address, int64(made))
 	return err
 }

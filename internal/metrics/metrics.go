@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -101,18 +102,12 @@ func (stored) Describe(ch chan<- *prometheus.Desc) {
 
 func (s stored) Collect(ch chan<- prometheus.Metric) {
 	q, now := s.db.Read(context.Background()), s.db.Now()
-	jobs, err := job.Count(q, now)
-	var state shop.State
-	if err == nil {
-		state, err = shop.ReadState(q)
-	}
-	if err != nil {
+	jobs, jobsErr := job.Count(q, now)
+	age, ageErr := job.OldestAge(q, now)
+	state, stateErr := shop.ReadState(q)
+	if err := errors.Join(jobsErr, ageErr, stateErr); err != nil {
 		ch <- prometheus.NewInvalidMetric(pending, err)
 		return
-	}
-	var age time.Duration
-	if !jobs.Oldest.IsZero() {
-		age = now.Sub(jobs.Oldest)
 	}
 	ch <- prometheus.MustNewConstMetric(pending, prometheus.GaugeValue, float64(jobs.Pending))
 	ch <- prometheus.MustNewConstMetric(oldest, prometheus.GaugeValue, age.Seconds())
