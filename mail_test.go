@@ -244,7 +244,7 @@ func TestOwnerHearsOfEachKindOfTrouble(t *testing.T) {
 	digest := s.wantMails("[Test] Example Shop: 3 things need your attention")[0]
 	deadline := time.Unix(s.alerts(alert.Dispute)[0].Deadline, 0).UTC().Format("2 January 2006")
 	for _, body := range []string{digest.Text, digest.HTML} {
-		wantText(t, body, "A payment was disputed", deadline, "A buyer paid twice", "A refund failed", "ord_"+first.PaymentIntent)
+		wantText(t, body, "A payment is disputed", deadline, "A buyer paid twice", "A refund failed", "ord_"+first.PaymentIntent)
 	}
 	if !slices.Equal(digest.To, []string{testOwner}) {
 		t.Errorf("the digest went to %v", digest.To)
@@ -252,7 +252,7 @@ func TestOwnerHearsOfEachKindOfTrouble(t *testing.T) {
 
 	s.mailsAfter(time.Hour)
 	later := s.wantMails("3 things", "things need your attention")[1]
-	wantText(t, later.Text, "$7.77 came in and belongs to no order", "A callback to your shop's app keeps failing", "503")
+	wantText(t, later.Text, "$7.77 came in, and nothing says which order", "A callback to your shop's app keeps failing", "503")
 }
 
 // raiseForMail raises alerts that are to be mailed now.
