@@ -9,6 +9,7 @@ import (
 	"net/mail"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -91,10 +92,10 @@ func Parse(vars Vars) (*Config, error) {
 		APIKey:        p.secret("PAIDONCE_API_KEY", MinAPIKey),
 		AdminPassword: p.secret("PAIDONCE_ADMIN_PASSWORD", MinPassword),
 
-		CallbackURL:    p.url("PAIDONCE_CALLBACK_URL", "https://shop.example.com/paidonce", "https", "http"),
+		CallbackURL:    p.webAddress("PAIDONCE_CALLBACK_URL", "https://shop.example.com/paidonce"),
 		CallbackSecret: p.callbackSecret("PAIDONCE_CALLBACK_SECRET"),
 
-		SMTP:          p.url("PAIDONCE_SMTP_URL", "smtp://user:password@smtp.example.com:587", "smtp", "smtps"),
+		SMTP:          p.mailServer("PAIDONCE_SMTP_URL"),
 		MailFrom:      p.mailbox("PAIDONCE_MAIL_FROM"),
 		MailReplyTo:   p.mailbox("PAIDONCE_MAIL_REPLY_TO"),
 		OwnerEmail:    p.mailbox("PAIDONCE_OWNER_EMAIL"),
@@ -174,22 +175,49 @@ func (p *parser) callbackSecret(name string) Secret {
 	return Secret(secret)
 }
 
-func (p *parser) url(name, example string, schemes ...string) *url.URL {
+func (p *parser) webAddress(name, example string) *url.URL {
 	text := p.text(name, "")
 	if text == "" {
 		return nil
 	}
-	// The parser's own error would quote the URL, password and all.
-	u, err := url.Parse(text)
-	if err != nil || !slices.Contains(schemes, u.Scheme) || u.Hostname() == "" {
+	u, ok := parseURL(text, "https", "http")
+	if !ok {
 		p.wrong(name, "is not a URL like %s. In a password, write each of / ? # %% and space as its %%-code.", example)
 		return nil
 	}
 	return u
 }
 
+// parseURL gives no error, because url.Parse's quotes the URL, password and all.
+// A # is refused: in a password it would make a host of the user's name.
+func parseURL(text string, schemes ...string) (_ *url.URL, ok bool) {
+	u, err := url.Parse(text)
+	return u, err == nil && slices.Contains(schemes, u.Scheme) && u.Hostname() != "" && !strings.Contains(text, "#")
+}
+
+// A mail server's URL has no path, so all before its last @ is the sign-in, whatever that holds.
+var smtpURL = regexp.MustCompile(`^(\w+://)(?:([^:]*):?(.*)@)?([^@/?]+)/?$`)
+
+func (p *parser) mailServer(name string) *url.URL {
+	text := p.text(name, "")
+	if text == "" {
+		return nil
+	}
+	if part := smtpURL.FindStringSubmatch(text); part != nil {
+		u, ok := parseURL(part[1]+part[4], "smtp", "smtps")
+		user, userErr := url.PathUnescape(part[2])
+		password, passwordErr := url.PathUnescape(part[3])
+		if ok && userErr == nil && passwordErr == nil {
+			u.User = url.UserPassword(user, password)
+			return u
+		}
+	}
+	p.wrong(name, "is not a URL like smtp://user:password@smtp.example.com:587. Put nothing after the port, and write a %% in the password as %%25.")
+	return nil
+}
+
 func (p *parser) origin(name string) string {
-	u := p.url(name, "https://example.com", "https", "http")
+	u := p.webAddress(name, "https://example.com")
 	if u == nil {
 		return ""
 	}

@@ -18,7 +18,7 @@ func load(t *testing.T, file string, environ ...string) (*Config, error) {
 	if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	vars, err := ReadVars(path, environ)
+	vars, err := readVars(path, environ)
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +42,42 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestPasswordsAreTakenAsWritten(t *testing.T) {
+	for _, password := range []string{`long-pa$SWORD-1`, `long-pa$$word$1`, `1234#long-enough`, `#long-enough-too`, `12/long?p@ss:w+rd`, `long\new\$pass^[ü]`} {
+		for _, quote := range []string{``, `'`, `"`} {
+			file := fmt.Sprintf("PAIDONCE_ADMIN_PASSWORD=%[1]s%[2]s%[1]s # mine\nPAIDONCE_MAIL_FROM=shop@example.com\n"+
+				"PAIDONCE_SMTP_URL=%[1]ssmtp://me%%40shop@example.com:%[2]s@smtp.example.com:587%[1]s\n", quote, password)
+			c, err := load(t, file)
+			if err != nil {
+				t.Fatalf("%s: %v", file, err)
+			}
+			smtp, _ := c.SMTP.User.Password()
+			if string(c.AdminPassword) != password || smtp != password || c.SMTP.User.Username() != "me@shop@example.com" || c.SMTP.Host != "smtp.example.com:587" {
+				t.Errorf("%s reads as %s and %s", file, string(c.AdminPassword), c.SMTP)
+			}
+		}
+	}
+}
+
+func TestPlaceholdersDoNotBecomePasswords(t *testing.T) {
+	if c, err := load(t, "PAIDONCE_ADMIN_PASSWORD= # twelve characters or more\n"); err != nil || c.AdminPassword != "" {
+		t.Errorf("a comment opens the admin: %v", err)
+	}
+	for _, value := range []string{"$(openssl rand -hex 16)", "${MY_ADMIN_PASSWORD}", "$MY_ADMIN_PASSWORD"} {
+		if _, err := load(t, "PAIDONCE_ADMIN_PASSWORD="+value); !strings.Contains(fmt.Sprint(err), "Write the value itself") {
+			t.Errorf("%s gave: %v", value, err)
+		}
+	}
+}
+
+func TestBrokenLineIsNamed(t *testing.T) {
+	for file, line := range map[string]int{"oops!": 1, "A=1\r\n\r\nwhsec_x\r\nB=2\r\n": 3, "A='two\nlines'\nB=\"open\nC=1\n": 3} {
+		if _, err := load(t, file); !strings.HasPrefix(fmt.Sprint(err), fmt.Sprintf("line %d of ", line)) {
+			t.Errorf("%q gave: %v", file, err)
+		}
+	}
+}
+
 func TestEnvironmentWinsOverTheFile(t *testing.T) {
 	c, err := load(t, "PAIDONCE_DB=file.db", `PAIDONCE_DB="other.db" `, "PAIDONCE_PORT=:1")
 	if err != nil || c.DB != "other.db" || fmt.Sprint(c.Unknown) != "[PAIDONCE_PORT]" {
@@ -60,10 +96,12 @@ func TestEveryMistakeIsNamedAndNoValueShown(t *testing.T) {
 		"PAIDONCE_API_KEY=hush":                     "PAIDONCE_API_KEY is too short",
 		"PAIDONCE_ADMIN_PASSWORD=hush":              "PAIDONCE_ADMIN_PASSWORD is too short",
 		"PAIDONCE_CALLBACK_URL=example.com/hush":    "PAIDONCE_CALLBACK_SECRET is not set",
-		"PAIDONCE_SMTP_URL=smtp://a:hush/@host:587": "PAIDONCE_SMTP_URL is not a URL",
+		"PAIDONCE_SMTP_URL=smtp://a:hush%@host:587": "PAIDONCE_SMTP_URL is not a URL",
 		"PAIDONCE_OWNER_EMAIL=hush":                 "PAIDONCE_OWNER_EMAIL is not one mail address",
 		"PAIDONCE_MAIL_OFF=hush":                    "payment_failed",
 		"PAIDONCE_RETRY_BASE=2":                     "with its unit",
+		"PAIDONCE_SHOP_NAME=${hush}":                "PAIDONCE_SHOP_NAME holds a shell's variable",
+		"PAIDONCE_PUBLIC_URL=http://a:1#hush@host":  "PAIDONCE_PUBLIC_URL is not a URL",
 		"PAIDONCE_STRIPE_RATE=0":                    "whole number",
 	}
 	for line := range mistakes {

@@ -1,57 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/joho/godotenv"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-// Vars are settings by name, as text.
-type Vars map[string]string
-
-// Load reads and checks the settings in the environment and in ./.env.
-func Load() (*Config, error) {
-	vars, err := ReadVars(".env", os.Environ())
-	if err != nil {
-		return nil, err
-	}
-	return Parse(vars)
-}
-
-// ReadVars reads a .env file, if there is one, and lays the environment over it.
-func ReadVars(path string, environ []string) (Vars, error) {
-	text, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var file map[string]string
-	if text, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), text); err == nil {
-		file, err = godotenv.UnmarshalBytes(text)
-	}
-	// The parser's own error quotes the file, secrets and all.
-	if _, nameless := file[""]; err != nil || nameless {
-		return nil, fmt.Errorf("%s cannot be read. Each line must be NAME=value or a # comment, and each quote must be closed", path)
-	}
-	vars := Vars{}
-	for name, value := range file {
-		vars[strings.ToUpper(name)] = value
-	}
-	for _, pair := range environ {
-		if name, value, _ := strings.Cut(pair, "="); value != "" {
-			vars[name] = value
-		}
-	}
-	return vars, nil
-}
 
 const day = 24 * time.Hour
 
@@ -59,11 +18,16 @@ const day = 24 * time.Hour
 type parser struct {
 	vars     Vars
 	read     []string
+	faulty   []string
 	mistakes []error
 }
 
+// wrong records a setting's first mistake, from which its others follow.
 func (p *parser) wrong(name, format string, args ...any) {
-	p.mistakes = append(p.mistakes, errors.New(name+" "+fmt.Sprintf(format, args...)))
+	if !slices.Contains(p.faulty, name) {
+		p.faulty = append(p.faulty, name)
+		p.mistakes = append(p.mistakes, errors.New(name+" "+fmt.Sprintf(format, args...)))
+	}
 }
 
 func (p *parser) needs(name, other, fix string) {
@@ -72,12 +36,17 @@ func (p *parser) needs(name, other, fix string) {
 	}
 }
 
+// forShell matches what was written for a shell to fill in. Taken as it stands,
+// $(openssl rand -hex 16) would be a password that anyone can guess.
+var forShell = regexp.MustCompile(`\$\{\w+\}|^(whsec_)?\$\(.+\)$|^\$[A-Z_]+(/|$)`)
+
 func (p *parser) text(name, fallback string) string {
 	p.read = append(p.read, name)
-	if value := unquote(p.vars[name]); value != "" {
-		return value
+	value := unquote(p.vars[name])
+	if forShell.MatchString(value) {
+		p.wrong(name, "holds a shell's variable or command, and nothing fills those in. Write the value itself.")
 	}
-	return fallback
+	return cmp.Or(value, fallback)
 }
 
 // unquote drops the spaces and the pair of quotes that come along with a pasted value.
