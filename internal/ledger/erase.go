@@ -38,20 +38,19 @@ func (c *change) checkErased(known stripe.Text) (err error) {
 	if s.Owner.Erased {
 		return nil
 	}
-	var subject stripe.ID
+	if some, err := db.Value[bool](c.tx, `SELECT EXISTS (SELECT 1 FROM erasures)`); !some {
+		return err
+	}
 	var address string
-	made := s.principal().Created
 	if email := s.buyer().Email; email != known {
 		address = addressKey(email)
 	}
-	if c.event != nil {
-		subject = c.event.Subject.ID
-		if heardFrom(c.event).Paid {
-			made = c.event.Subject.AsOf.Time() // a checkout can be opened before and paid after
-		}
+	made := s.principal().Created
+	if c.event != nil && heardFrom(c.event).Paid {
+		made = c.event.Subject.AsOf.Time() // a checkout can be opened before and paid after
 	}
-	s.Owner.Erased, err = db.Value[bool](c.tx, `SELECT EXISTS (SELECT 1 FROM erasures WHERE id = ?) OR EXISTS (SELECT 1 FROM erasures WHERE id = ? AND at > ?)`,
-		string(subject), address, int64(made))
+	s.Owner.Erased, err = db.Value[bool](c.tx, `SELECT EXISTS (SELECT 1 FROM json_each(?) CROSS JOIN erasures ON erasures.id = value)
+		OR EXISTS (SELECT 1 FROM erasures WHERE id = ? AND at > ?)`, db.JSON{V: s.IDs()}, address, int64(made))
 	return err
 }
 
