@@ -2,6 +2,7 @@ package stripe
 
 import (
 	"cmp"
+	"regexp"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -153,10 +154,14 @@ func (w *wire) price() price {
 	return w.Plan
 }
 
+// counted matches a subscription's invoice line, whose description repeats its
+// quantity: "10 user × Team (at $25.00 / month)".
+var counted = regexp.MustCompile(`^\d+ [^×]*× (.+ \(at .+\))$`)
+
 func (w *wire) item() Item {
 	p := w.price()
 	return Item{
-		Description: cmp.Or(w.Description, p.Nickname),
+		Description: cmp.Or(Text(counted.ReplaceAllString(string(w.Description), "$1")), p.Nickname),
 		Price:       p.ID,
 		Plan:        cmp.Or(p.LookupKey, Text(p.ID)),
 		Product:     p.Product,

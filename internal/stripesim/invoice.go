@@ -3,6 +3,8 @@ package stripesim
 import (
 	"fmt"
 	"maps"
+
+	"paidonce/internal/money"
 )
 
 // Invoice describes a one-off invoice.
@@ -245,7 +247,8 @@ func (s *Stripe) draftInvoice(c *customer, b basket, sub *subscription, reason s
 			Invoice: in.ID, Period: period{Start: in.Created, End: in.Created}, Price: l.price, Quantity: l.quantity,
 		}
 		if sub != nil && l.price.Recurring != nil {
-			row.Period, row.Description = sub.period, fmt.Sprintf("%d × %s", l.quantity, l.price.name)
+			row.Period, row.Description = sub.period, fmt.Sprintf("%d × %s (at %s / %s)",
+				l.quantity, l.price.name, money.Currency(in.Currency).Of(l.price.UnitAmount), l.price.Recurring.Interval)
 			if sub.Status == "trialing" {
 				row.Amount, row.Description = 0, "Trial period for "+l.price.name
 			}
