@@ -65,6 +65,9 @@ func TestCommandsLookBesideARunningServer(t *testing.T) {
 	s.wantRun(1, "events evt_none", "there is no event")
 	s.wantRun(2, "orders --status shipped", "choose one of pending, paid")
 	s.wantRun(2, "events --limit 0", "--limit must be")
+	s.wantRun(2, "backup", "Usage: paidonce backup FILE")
+	s.wantRun(2, "doctor --timeout 0", "above zero")
+	s.wantRun(0, "--version", s.wantRun(0, "version"))
 	s.wantRun(2, "export --from soon", "is not a date")
 }
 

@@ -239,6 +239,6 @@ func TestAnUnfinishedEventBecomesAnOrderWithoutItsBuyer(t *testing.T) {
 		if paid := len(s.messages(outbox.OrderPaid)); paid != 1 || s.tracesOnDisk() > 0 {
 			t.Errorf("%d order.paid and %d traces", paid, s.tracesOnDisk())
 		}
-		s.wantCommandRefused("not one mail address", "erase", "example.com")
+		s.wantRun(2, "erase example.com", "not one mail address")
 	})
 }

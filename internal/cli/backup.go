@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 
@@ -19,17 +20,13 @@ func (env Env) backup() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	show := env.printer(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		database, err := env.databasePath()
+	cmd.RunE = env.withPaths(func(ctx context.Context, database, file string) error {
+		contents, err := backup.Save(ctx, database, file)
 		if err != nil {
 			return err
 		}
-		contents, err := backup.Save(cmd.Context(), database, args[0])
-		if err != nil {
-			return err
-		}
-		return show(contents, func(w io.Writer) { fmt.Fprintf(w, "Saved and checked %s.\n%s\n", args[0], describeContents(contents)) })
-	}
+		return show(contents, func(w io.Writer) { fmt.Fprintf(w, "Saved and checked %s.\n%s\n", file, describeContents(contents)) })
+	})
 	return cmd
 }
 
@@ -42,34 +39,32 @@ func (env Env) restore() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 	}
 	show := env.printer(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		database, err := env.databasePath()
-		if err != nil {
-			return err
-		}
-		restored, err := backup.Restore(cmd.Context(), args[0], database)
+	cmd.RunE = env.withPaths(func(ctx context.Context, database, file string) error {
+		restored, err := backup.Restore(ctx, file, database)
 		if err != nil {
 			return err
 		}
 		return show(restored, func(w io.Writer) {
-			fmt.Fprintf(w, "Restored %s to %s.\n%s\n", args[0], database, describeContents(restored.Contents))
+			fmt.Fprintf(w, "Restored %s to %s.\n%s\n", file, database, describeContents(restored.Contents))
 			if restored.SetAside != "" {
 				fmt.Fprintf(w, "The database that was there is kept as %s. To go back, restore that file.\n", restored.SetAside)
 			}
 			fmt.Fprintln(w, "Start the server. With STRIPE_SECRET_KEY it fetches the events since the backup, and sends their messages again under the same IDs.")
 		})
-	}
+	})
 	return cmd
 }
 
-// databasePath returns PAIDONCE_DB. A mistake in another setting must not stand
-// between the owner and a backup.
-func (env Env) databasePath() (string, error) {
-	c, err := env.Config()
-	if c == nil {
-		return "", err
+// withPaths makes a command's RunE of an action on PAIDONCE_DB and its FILE. A
+// mistake in another setting must not stand between the owner and a backup.
+func (env Env) withPaths(do func(ctx context.Context, database, file string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := env.Config()
+		if c == nil {
+			return err
+		}
+		return do(cmd.Context(), c.DB, args[0])
 	}
-	return c.DB, nil
 }
 
 func describeContents(c backup.Contents) string {

@@ -34,6 +34,8 @@ const (
 func Execute(ctx context.Context, root *cobra.Command, env Env, args []string) int {
 	root.AddCommand(env.status(), env.orders(), env.events(), env.retry(), env.replay(), env.export(),
 		env.doctor(), env.importSales(), env.backup(), env.restore(), env.erase(), env.version())
+	root.Version = thisBuild().String()
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetArgs(args)
 	root.SetOut(env.Stdout)
 	root.SetErr(env.Stderr)
@@ -46,7 +48,7 @@ func Execute(ctx context.Context, root *cobra.Command, env Env, args []string) i
 	case err == nil:
 		return exitOK
 	case !understood:
-		fmt.Fprintf(env.Stderr, "paidonce: %v\nSee: %s --help\n", err, cmd.CommandPath())
+		fmt.Fprintf(env.Stderr, "paidonce: %v\nUsage: %s\nSee: %s --help\n", err, cmd.UseLine(), cmd.CommandPath())
 		return exitUsage
 	}
 	fmt.Fprintf(env.Stderr, "paidonce: %v\n", err)

@@ -18,14 +18,14 @@ func (env Env) erase() *cobra.Command {
 		Long: "Remove a person's email, name, shipping address and metadata from orders, subscriptions, messages,\n" +
 			"payloads and the database file's unused space. This cannot be undone.\n" +
 			"It does not reach backups, a Litestream replica, Stripe or a purchase made afterwards.",
-		Args: cobra.ExactArgs(1),
 	}
+	var address retention.Address
+	cmd.Args = cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) (err error) {
+		address, err = retention.ParseAddress(args[0])
+		return err
+	})
 	show := env.printer(cmd)
-	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, args []string) error {
-		address, err := retention.ParseAddress(args[0])
-		if err != nil {
-			return err
-		}
+	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, _ []string) error {
 		erased, err := retention.Erase(ctx, s, address)
 		if err != nil {
 			return err

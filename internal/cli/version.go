@@ -22,6 +22,10 @@ type buildInfo struct {
 	StripeAPI string `json:"stripe_api"` // the version of our own requests
 }
 
+func (b buildInfo) String() string {
+	return fmt.Sprintf("paidonce %s (%s, %s, Stripe API %s)", b.Version, b.Go, b.Platform, b.StripeAPI)
+}
+
 func thisBuild() buildInfo {
 	b := buildInfo{Version: release, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, StripeAPI: sdk.APIVersion}
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -40,9 +44,7 @@ func (env Env) version() *cobra.Command {
 	show := env.printer(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		b := thisBuild()
-		return show(b, func(w io.Writer) {
-			fmt.Fprintf(w, "paidonce %s (%s, %s, Stripe API %s)\n", b.Version, b.Go, b.Platform, b.StripeAPI)
-		})
+		return show(b, func(w io.Writer) { fmt.Fprintln(w, b) })
 	}
 	return cmd
 }
