@@ -85,7 +85,7 @@ func TestBrowserOwnerFindsAnOrderAndMendsItsCallback(t *testing.T) {
 		t.Error("the chart or the style sheet does not work under the policy")
 	}
 	order := b.follow(chromedp.SendKeys(chromedp.CSS(`[name=q]`), "Eve <EVE@example.com>\r"))
-	wantText(t, order, markupName, "has not accepted a message", "503", "Failing")
+	wantText(t, order, markupName, "has not accepted a message", "may have got nothing", "503", "Failing")
 	if !b.holds(`!document.querySelector("main img") && document.documentElement.scrollWidth <= 360`) {
 		t.Error("the buyer's name became markup, or the page is wider than a phone")
 	}

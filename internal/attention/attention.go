@@ -141,7 +141,9 @@ func ofJob(q db.Querier, j job.Job) (Item, error) {
 		if err != nil {
 			return item, err
 		}
-		item.Message, sale = m.ID, m.Sale
+		if item.Message, sale = m.ID, m.Sale; m.Type == outbox.OrderPaid {
+			item.Text = "It says that this order is paid, so the buyer may have got nothing. " + item.Text
+		}
 	case job.Mail, job.OwnerMail:
 		m, err := outbox.MailAt(q, j.Subject)
 		if err != nil {
