@@ -32,7 +32,7 @@ func post[Request, Result any](write func(context.Context, Request) (Result, err
 }
 
 // jsonKinds names what a Go type is in JSON.
-var jsonKinds = map[reflect.Kind]string{reflect.String: "a string", reflect.Int64: "a whole number", reflect.Bool: "true or false",
+var jsonKinds = map[reflect.Kind]string{reflect.String: "a string", reflect.Int64: "a whole number, with no quotes or decimal point", reflect.Bool: "true or false",
 	reflect.Slice: "an array", reflect.Map: "an object", reflect.Struct: "an object"}
 
 func badBody(err error) error {
@@ -41,12 +41,14 @@ func badBody(err error) error {
 	}
 	e, wellFormed := errors.AsType[*json.SemanticError](err)
 	switch {
-	case !wellFormed || e.JSONPointer == "":
-		return reply.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object: %.200s.", err.Error())
+	case !wellFormed:
+		return reply.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object: %.200s.", strings.TrimPrefix(err.Error(), "jsontext: "))
+	case e.JSONPointer == "":
+		return reply.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object, in braces.")
 	case errors.Is(err, json.ErrUnknownName):
 		return reply.Problemf(http.StatusBadRequest, "unknown_parameter", "There is no field %.100q. docs/openapi.yaml lists them.", fieldAt(e.JSONPointer))
 	case errors.Is(err, writes.ErrNotPositive):
-		return invalid("The field %s %v.", fieldAt(e.JSONPointer), writes.ErrNotPositive)
+		return invalid("The field %s %v, with no quotes or decimal point.", fieldAt(e.JSONPointer), writes.ErrNotPositive)
 	}
 	return invalid("The field %.100s must be %s.", fieldAt(e.JSONPointer), jsonKinds[e.GoType.Kind()])
 }
