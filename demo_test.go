@@ -69,7 +69,7 @@ func TestDemoStaysUpOnAFreePortUntilInterrupted(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = cmd.Process.Kill() }) // fails once it has ended
 	text := demoInvitation(t, out)
-	curl := regexp.MustCompile(`curl -H "Authorization: (.+)" "(http://(?:127\.0\.0\.1|localhost):.+)"`).FindStringSubmatch(text)
+	curl := regexp.MustCompile(`curl -H "Authorization: (.+)" \\\s+"(http://(?:127\.0\.0\.1|localhost):.+)"`).FindStringSubmatch(text)
 	if curl == nil {
 		t.Fatalf("no curl line in:\n%s", text)
 	}

@@ -133,7 +133,8 @@ Look around, and retry the callback that keeps failing:
   API key    %[3]s
   Log        %[4]s
 
-  curl -H "Authorization: Bearer %[3]s" "%[1]s/api/orders?limit=1"
+  curl -H "Authorization: Bearer %[3]s" \
+    "%[1]s/api/orders?limit=1"
 
 Ctrl-C stops the demo and deletes its data.
 `, s.server.URL, string(c.AdminPassword), string(c.APIKey), s.log.Name())
