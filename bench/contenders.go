@@ -50,7 +50,7 @@ func goPeer(command, table string) starter {
 		if table != "" {
 			path := s.useSQLite()
 			env = append(env, "DATABASE_PATH="+path)
-			s.finished = func() error { return s.wantOrders(sqliteNumber(path, "SELECT count(*) FROM "+table)) }
+			s.finished = func() error { return s.wantOrders(sqliteValue[int](path, "SELECT count(*) FROM "+table)) }
 		}
 		return s, s.start(ctx, exec.Command(binary), env...)
 	}

@@ -47,9 +47,12 @@ func stripeID() string {
 }
 
 // newEvent returns a payment_intent.succeeded event for a new sale.
-func newEvent(reference string) []byte {
+func newEvent(reference string) []byte { return render(newSale(reference)) }
+
+// newSale returns the values that eventTemplate takes.
+func newSale(reference string) map[string]string {
 	sales++
-	values := map[string]string{
+	return map[string]string{
 		"event":     stripeID(),
 		"payment":   stripeID(),
 		"charge":    stripeID(),
@@ -58,11 +61,16 @@ func newEvent(reference string) []byte {
 		"request":   randomID(14),
 		"key":       randomID(36),
 		"buyer":     "sample-" + strings.ToLower(randomID(10)),
+		"name":      "Sample Buyer",
+		"customer":  "null",
 		"reference": reference,
 		"amount":    strconv.Itoa(500 + rand.N(20_000)),
 		"created":   strconv.FormatInt(time.Now().Unix(), 10),
 	}
-	return []byte(os.Expand(eventTemplate, func(name string) string { return values[name] }))
+}
+
+func render(sale map[string]string) []byte {
+	return []byte(os.Expand(eventTemplate, func(name string) string { return sale[name] }))
 }
 
 func newReference() string { return "order-" + randomID(16) }

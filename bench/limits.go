@@ -13,12 +13,14 @@ const (
 	idleTime     = 10 * time.Second
 	largeSenders = 200
 	largeBytes   = 4 << 20
+	// findingBreak begins another line of a finding, under the first.
+	findingBreak = "\n          "
 )
 
 // limitsScenario measures what paidonce alone promises, each time on a fresh server.
 func limitsScenario(flags *flag.FlagSet) func(context.Context, *workspace) error {
-	events := countFlag(flags, "events", 100_000, maxEvents, "events in the burst")
-	names := []string{"idle", "large", "burst", "callback"}
+	events := countFlag(flags, "events", 100_000, maxEvents, "events in the burst and in the backlog")
+	names := []string{"idle", "large", "burst", "callback", "reads", "backlog"}
 	probes := map[string]probe{
 		"idle":  onPaidonce(probeIdle),
 		"large": onPaidonce(probeLarge),
@@ -26,6 +28,10 @@ func limitsScenario(flags *flag.FlagSet) func(context.Context, *workspace) error
 			return probeBurst(ctx, s, *events)
 		}),
 		"callback": probeCallback,
+		"reads":    probeReads,
+		"backlog": func(ctx context.Context, w *workspace) (string, error) {
+			return probeBacklog(ctx, w, *events)
+		},
 	}
 	chosen := onlyFlag(flags, names)
 
@@ -44,7 +50,7 @@ func limitsScenario(flags *flag.FlagSet) func(context.Context, *workspace) error
 	}
 }
 
-// A probe measures one thing and says what it found in one line.
+// A probe measures one thing and says what it found in a line or two.
 type probe func(context.Context, *workspace) (string, error)
 
 // onPaidonce makes a probe that runs measure on a fresh, idle paidonce with the extra settings in env.

@@ -3,7 +3,8 @@
 // Bench measures the real paidonce binary on loopback. It runs on Linux.
 //
 //	go run ./bench          paidonce side by side with its peers
-//	go run ./bench limits   paidonce's memory, idle CPU and callback delay
+//	go run ./bench limits   paidonce's memory, idle CPU, callback delay and use of Stripe
+//	go run ./bench scale    paidonce with a small database and with a large one
 //
 // Databases go under TMPDIR, which must be on a disk for fsync to cost anything.
 package main
@@ -28,6 +29,7 @@ type scenario func(*flag.FlagSet) func(context.Context, *workspace) error
 var scenarios = map[string]scenario{
 	"compare": compareScenario,
 	"limits":  limitsScenario,
+	"scale":   scaleScenario,
 }
 
 func main() {

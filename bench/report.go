@@ -76,6 +76,11 @@ func report(out io.Writer, results []result) error {
 		}
 		rows = append(rows, strings.Join(append(row, ratio(m, results)), "\t"))
 	}
+	return printTable(out, rows, footnote)
+}
+
+// printTable aligns rows of tab-separated cells.
+func printTable(out io.Writer, rows []string, footnote string) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	if _, err := io.WriteString(table, strings.Join(rows, "\n")+"\n"+footnote); err != nil {
 		return err

@@ -118,18 +118,18 @@ func (s *server) wantOrders(orders int, err error) error {
 func (s *server) useSQLite() string {
 	path := filepath.Join(s.dir, "shop.db")
 	s.diskBytes = func() (int, error) {
-		return sqliteNumber(path, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+		return sqliteValue[int](path, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
 	}
 	return path
 }
 
-// sqliteNumber runs a query that yields one integer.
-func sqliteNumber(path, query string) (n int, err error) {
+// sqliteValue runs a query that yields one value.
+func sqliteValue[T any](path, query string) (value T, err error) {
 	db, err := sql.Open("sqlite", "file:"+path+"?mode=ro&_pragma=busy_timeout(5000)")
 	if err != nil {
-		return 0, err
+		return value, err
 	}
 	defer db.Close()
-	err = db.QueryRow(query).Scan(&n)
-	return n, err
+	err = db.QueryRow(query).Scan(&value)
+	return value, err
 }
