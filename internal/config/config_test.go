@@ -33,7 +33,7 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 	}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for _, file := range []string{
-		strings.ReplaceAll(clean, "\n", "\r\n"), "\uFEFF" + clean, utf16, strings.TrimSpace(clean),
+		strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll("# mine\n"+clean, "\n", "\r"), "\uFEFF" + clean, utf16, strings.TrimSpace(clean),
 		"# mine\nexport stripe_webhook_secret = \"whsec_a, whsec_b,\" \n\nPAIDONCE_KEEP='30 D' # a month\nPAIDONCE_MAIL_OFF=“Refund”\nPAIDONCE_DB=\n",
 	} {
 		if have, err := load(t, file); err != nil || !reflect.DeepEqual(have, want) {
@@ -71,7 +71,7 @@ func TestPlaceholdersDoNotBecomePasswords(t *testing.T) {
 }
 
 func TestBrokenLineIsNamed(t *testing.T) {
-	for file, line := range map[string]int{"oops!": 1, "A=1\r\n\r\nwhsec_x\r\nB=2\r\n": 3, "A='two\nlines'\nB=\"open\nC=1\n": 3} {
+	for file, line := range map[string]int{"oops!": 1, "A=1\nset B=2\n": 2, "A=1\r\n\r\nwhsec_x\r\nB=2\r\n": 3, "A='two\nlines'\nB=\"open\nC=1\n": 3} {
 		if _, err := load(t, file); !strings.HasPrefix(fmt.Sprint(err), fmt.Sprintf("line %d of ", line)) {
 			t.Errorf("%q gave: %v", file, err)
 		}

@@ -39,10 +39,11 @@ func readVars(path string, environ []string) (Vars, error) {
 	if err != nil {
 		return nil, err
 	}
-	vars, ok := parseFile(string(text))
+	lines := lineEnds.Replace(string(text))
+	vars, ok := parseFile(lines)
 	if !ok {
 		return nil, fmt.Errorf("line %d of %s cannot be read. Each line must be NAME=value or a # comment, and each quote must be closed at the end of its value",
-			brokenLine(string(text)), path)
+			brokenLine(lines), path)
 	}
 	for _, pair := range environ {
 		if name, value, _ := strings.Cut(pair, "="); value != "" {
@@ -51,6 +52,8 @@ func readVars(path string, environ []string) (Vars, error) {
 	}
 	return vars, nil
 }
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // godotenv takes $ for a variable and \ for an escape, and would silently change
 // a password or a Windows path. So it is shown private-use characters instead.
@@ -64,13 +67,15 @@ func parseFile(text string) (_ Vars, ok bool) {
 	file, err := godotenv.Unmarshal(disguise.Replace(text))
 	vars := Vars{}
 	for name, value := range file {
+		if len(strings.Fields(name)) != 1 {
+			return nil, false
+		}
 		// godotenv takes the comment in "NAME= # to do" for the value.
 		if !strings.HasPrefix(value+" ", "# ") {
 			vars[strings.ToUpper(name)] = reveal.Replace(value)
 		}
 	}
-	_, nameless := file[""]
-	return vars, err == nil && !nameless
+	return vars, err == nil
 }
 
 // brokenLine returns the number of the line after the longest start of text that can be read.
