@@ -73,14 +73,15 @@ func describe(c *config.Config, serverURL string) []line {
 	}
 	key := "off: payloads are taken as they come, so no Checkout line items, catch-up, import or writes to Stripe (set STRIPE_SECRET_KEY)"
 	if c.StripeKey != "" {
-		key = fmt.Sprintf("on: state is read from Stripe, with a catch-up every %s", c.CatchUpEvery)
+		key = "on: state is read from Stripe, and missed events are caught up"
 	}
 	var callbackHost, mailHost string
 	if c.CallbackURL != nil {
 		callbackHost = c.CallbackURL.Host // the rest of a URL can hold a token
 	}
+	forAlerts := "PAIDONCE_SMTP_URL and PAIDONCE_OWNER_EMAIL"
 	if c.SMTP != nil {
-		mailHost = c.SMTP.Host
+		mailHost, forAlerts = c.SMTP.Host, "PAIDONCE_OWNER_EMAIL"
 	}
 	return []line{
 		{"webhook", serverURL + "/webhooks/stripe"},
@@ -91,7 +92,7 @@ func describe(c *config.Config, serverURL string) []line {
 		{"api", either(c.APIKey != "", serverURL+"/api", "PAIDONCE_API_KEY")},
 		{"callbacks", either(c.CallbackURL != nil, "on, to "+callbackHost, "PAIDONCE_CALLBACK_URL")},
 		{"mail", either(c.SMTP != nil, "on, through "+mailHost, "PAIDONCE_SMTP_URL")},
-		{"alerts", either(c.SMTP != nil && c.OwnerEmail != nil, "on, by mail", "PAIDONCE_SMTP_URL and PAIDONCE_OWNER_EMAIL")},
+		{"alerts", either(c.SMTP != nil && c.OwnerEmail != nil, "on, by mail", forAlerts)},
 		{"metrics", either(c.MetricsAddr != "", c.MetricsAddr+"/metrics", "PAIDONCE_METRICS_ADDR")},
 	}
 }
