@@ -93,10 +93,8 @@ func (a *admin) payments(r *http.Request, q db.Querier) (page, error) {
 	return page{template: "payments", Title: "Payments without an order", Tab: "orders", Data: list}, err
 }
 
-var subscriptionStatuses = []stripe.Status{stripe.Active, stripe.Trialing, stripe.PastDue, "unpaid", "paused", stripe.Incomplete, stripe.Canceled}
-
 func (a *admin) subscriptions(r *http.Request, q db.Querier) (page, error) {
-	list, err := loadList(r, subscriptionStatuses, func(s ledger.Subscription) string { return string(s.ID) },
+	list, err := loadList(r, stripe.SubscriptionStatuses, func(s ledger.Subscription) string { return string(s.ID) },
 		func(status stripe.Status, p db.Page) (db.List[ledger.Subscription], error) {
 			return ledger.Subscriptions(q, ledger.SubscriptionFilter{Status: status}, p)
 		})

@@ -12,9 +12,6 @@ import (
 	"paidonce/internal/stripe"
 )
 
-var subscriptionStatuses = []stripe.Status{stripe.Incomplete, stripe.IncompleteExpired, stripe.Trialing, stripe.Active,
-	stripe.PastDue, "unpaid", "paused", stripe.Canceled}
-
 func (a *api) read(r *http.Request) db.Querier { return a.DB.Read(r.Context()) }
 
 func (a *api) status(r *http.Request) (any, error) {
@@ -77,7 +74,7 @@ func (a *api) order(r *http.Request) (any, error) {
 func (a *api) subscriptions(r *http.Request) (any, error) {
 	var f ledger.SubscriptionFilter
 	var page db.Page
-	if err := (params{"status": oneOf(&f.Status, subscriptionStatuses)}).party(&f.Party).paging(&page).read(r); err != nil {
+	if err := (params{"status": oneOf(&f.Status, stripe.SubscriptionStatuses)}).party(&f.Party).paging(&page).read(r); err != nil {
 		return nil, err
 	}
 	return listed(ledger.Subscriptions(a.read(r), f, page))

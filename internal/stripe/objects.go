@@ -50,6 +50,9 @@ const (
 	Void                  Status = "void"
 )
 
+// SubscriptionStatuses lists every status that a subscription can have.
+var SubscriptionStatuses = []Status{Active, Trialing, PastDue, "unpaid", "paused", Incomplete, IncompleteExpired, Canceled}
+
 // Links are the objects of the same sale that an object names.
 type Links struct {
 	Intent  ID `json:"intent,omitzero"`
