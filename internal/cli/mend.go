@@ -100,11 +100,11 @@ func jobsOf(q db.Querier, id string) (keys []job.Key, err error) {
 		return []job.Key{m.Job()}, err
 	}
 	// A payment has no sale until one of its events gets through.
-	events, err := inbox.List(q, inbox.Filter{Unfinished: true, Object: stripe.ID(id)}, db.Page{})
+	events, err := inbox.UnfinishedAbout(q, stripe.ID(id))
 	if err != nil {
 		return nil, err
 	}
-	for _, e := range events.Data {
+	for _, e := range events {
 		keys = append(keys, e.Job())
 	}
 	sale, err := search.Sale(q, id)

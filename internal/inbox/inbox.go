@@ -80,8 +80,7 @@ func At(q db.Querier, seq int64) (Event, error) {
 type Filter struct {
 	State      State
 	Sale       int64
-	Unfinished bool      // pending or dead
-	Object     stripe.ID // has no index: use it with Unfinished
+	Unfinished bool // pending or dead
 }
 
 // List returns a page of events, newest first, or db.ErrNotFound if page.After names none.
@@ -105,7 +104,6 @@ func List(q db.Querier, f Filter, page db.Page) (db.List[Event], error) {
 	if f.Sale != 0 {
 		where.Add("e.sale = ?", f.Sale)
 	}
-	where.Equal("e.object", string(f.Object))
 	if page.After != "" {
 		last, err := Get(q, stripe.ID(page.After))
 		if err != nil {
@@ -114,6 +112,16 @@ func List(q db.Querier, f Filter, page db.Page) (db.List[Event], error) {
 		where.Add("e.seq < ?", last.Seq)
 	}
 	return db.Paged(q, fields, selectEvents, where, order, page)
+}
+
+// UnfinishedAbout returns the newest events about any of some objects that are
+// pending or dead. It reads the whole backlog, as an index would slow every webhook.
+func UnfinishedAbout(q db.Querier, objects ...stripe.ID) ([]Event, error) {
+	var where db.Where
+	where.Add(`e.seq IN (SELECT subject FROM jobs CROSS JOIN events ON seq = subject
+		WHERE kind = 'event' AND object IN (SELECT value FROM json_each(?)))`, db.JSON{V: objects})
+	list, err := db.Paged(q, fields, selectEvents, where, "e.seq DESC", db.Page{})
+	return list.Data, err
 }
 
 // ErrPruned reports that an event's payload is no longer kept.
@@ -127,8 +135,11 @@ func Payload(q db.Querier, seq int64) ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return s2.Decode(nil, body)
+	return Unpack(body)
 }
+
+// Unpack turns a payload as it is stored into the body as it arrived.
+func Unpack(stored []byte) ([]byte, error) { return s2.Decode(nil, stored) }
 
 // SetPayload stores an event's body, in place of any that it has. It is
 // compressed, which halves the pages that a commit must write.

@@ -93,7 +93,7 @@ func (p *Processor) load(ctx context.Context, j job.Job) (*stripe.Event, error) 
 	var body []byte
 	size, err := s2.DecodedLen(j.Payload)
 	if err == nil && size <= smallPayload {
-		body, err = s2.Decode(nil, j.Payload)
+		body, err = Unpack(j.Payload)
 	} else {
 		p.large.Lock()
 		defer p.large.Unlock()

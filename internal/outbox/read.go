@@ -56,15 +56,16 @@ func Messages(q db.Querier, f MessageFilter, page db.Page) (db.List[Message], er
 	if f.Sale != 0 {
 		where.Add("sale = ?", f.Sale)
 	}
+	from, key := selectMessages, "seq"
 	switch f.Callback {
-	case Owed:
-		where.Add("seq IN (SELECT subject FROM jobs WHERE kind = 'callback')")
+	case Owed: // in the order of their jobs, so that a page reads only its part of a backlog
+		from, key = from+` JOIN jobs ON kind = 'callback' AND subject = seq`, "subject"
 	case Dismissed:
 		where.Add("callback = 'dismissed'")
 	}
-	beyond, order := "seq > ?", "seq"
+	beyond, order := key+" > ?", key
 	if f.NewestFirst {
-		beyond, order = "seq < ?", "seq DESC"
+		beyond, order = key+" < ?", key+" DESC"
 	}
 	if page.After != "" {
 		last, err := GetMessage(q, page.After)
@@ -73,7 +74,7 @@ func Messages(q db.Querier, f MessageFilter, page db.Page) (db.List[Message], er
 		}
 		where.Add(beyond, last.Seq)
 	}
-	return db.Paged(q, messageFields, selectMessages, where, order, page)
+	return db.Paged(q, messageFields, from, where, order, page)
 }
 
 const selectMails = `SELECT seq, id, kind, coalesce(sale, 0), amount, created_ms, state FROM mails`

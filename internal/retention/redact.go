@@ -17,6 +17,17 @@ import (
 // stringsOf yields every name and string in some JSON, unescaped.
 func stringsOf(body []byte) iter.Seq[string] {
 	return func(yield func(string) bool) {
+		// Without escapes, each string lies between two quotes: several times quicker than decoding.
+		if !bytes.Contains(body, []byte(`\`)) {
+			quoted := false
+			for text := range strings.SplitSeq(string(body), `"`) {
+				if quoted && !yield(text) {
+					return
+				}
+				quoted = !quoted
+			}
+			return
+		}
 		dec := jsontext.NewDecoder(bytes.NewBuffer(body), stripe.Lenient)
 		for {
 			token, err := dec.ReadToken()

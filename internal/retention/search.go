@@ -1,7 +1,6 @@
 package retention
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -165,16 +164,18 @@ func (p *person) findNotes(q db.Querier) error {
 
 // eachPayload visits the events that still have a payload and meet a condition.
 func eachPayload(q db.Querier, condition string, visit func(event, []byte)) error {
-	return eachRow(q, func(e *event) []any { return []any{&e.seq, &e.sale, &e.kind, &e.object} },
-		`SELECT seq, coalesce(sale, 0), type, object FROM payloads CROSS JOIN events ON seq = event WHERE `+condition,
-		func(e event) error {
-			body, err := inbox.Payload(q, e.seq)
+	type row struct {
+		event
+		stored []byte
+	}
+	return eachRow(q, func(r *row) []any { return []any{&r.seq, &r.sale, &r.kind, &r.object, &r.stored} },
+		`SELECT seq, coalesce(sale, 0), type, object, body FROM events CROSS JOIN payloads ON event = seq WHERE `+condition,
+		func(r row) error {
+			body, err := inbox.Unpack(r.stored)
 			if err == nil {
-				visit(e, body)
-			} else if !errors.Is(err, inbox.ErrPruned) {
-				return err
+				visit(r.event, body)
 			}
-			return nil
+			return err
 		})
 }
 

@@ -93,8 +93,8 @@ func (f *Found) byID(q db.Querier, id stripe.ID) error {
 	}
 
 	// A payment whose events are stuck has no order yet, which is why someone looks for it.
-	stuck, err := inbox.List(q, inbox.Filter{Unfinished: true, Object: id}, db.Page{})
-	if f.Events = stuck.Data; err != nil {
+	stuck, err := inbox.UnfinishedAbout(q, id)
+	if f.Events = stuck; err != nil {
 		return err
 	}
 	sale, err := Sale(q, string(id))

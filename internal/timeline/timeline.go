@@ -112,19 +112,13 @@ func OfMail(q db.Querier, m outbox.Mail) (*Timeline, error) {
 }
 
 // unfinishedEvents returns the events about a sale's objects that have not joined it yet.
-func unfinishedEvents(q db.Querier, sale int64) (events []inbox.Event, err error) {
+func unfinishedEvents(q db.Querier, sale int64) ([]inbox.Event, error) {
 	objects, err := ledger.ObjectsOf(q, sale)
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range objects.IDs() {
-		list, err := inbox.List(q, inbox.Filter{Unfinished: true, Object: id}, db.Page{})
-		if err != nil {
-			return nil, err
-		}
-		events = append(events, slices.DeleteFunc(list.Data, func(e inbox.Event) bool { return e.Sale != 0 })...)
-	}
-	return events, nil
+	events, err := inbox.UnfinishedAbout(q, objects.IDs()...)
+	return slices.DeleteFunc(events, func(e inbox.Event) bool { return e.Sale != 0 }), err
 }
 
 // mailsOf returns the mails to a sale's buyer, then the digests that told the owner of it.
