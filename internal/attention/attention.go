@@ -142,7 +142,7 @@ func ofJob(q db.Querier, j job.Job) (Item, error) {
 			return item, err
 		}
 		if item.Message, sale = m.ID, m.Sale; m.Type == outbox.OrderPaid {
-			item.Text = "It says that this order is paid, so the buyer may have got nothing. " + item.Text
+			item.Text = "The buyer has paid and may have got nothing. " + item.Text
 		}
 	case job.Mail, job.OwnerMail:
 		m, err := outbox.MailAt(q, j.Subject)
