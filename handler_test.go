@@ -212,6 +212,15 @@ func TestEachRouteTakesOnlyItsOwnSecrets(t *testing.T) {
 	}
 }
 
+func TestWrongPathNamesTheRightOne(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{})
+	for _, path := range []string{"/webhook", "/webhooks/stripe/connect"} {
+		status, body := s.post(path, "", nil)
+		wantText(t, fmt.Sprint(status, body), "404", "POST /webhooks/stripe", "STRIPE_CONNECT_WEBHOOK_SECRET")
+	}
+}
+
 func TestThinEventIsStoredAndIgnored(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})

@@ -146,6 +146,10 @@ func (s *server) routes(in *intake, mailer *mail.Mailer) http.Handler {
 	mux.Handle("/admin", pages)
 	mux.Handle("/admin/", pages)
 	mux.Handle("GET /{$}", http.RedirectHandler("/admin", http.StatusFound))
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		reply.Error(w, http.StatusNotFound, "not_found", "Stripe's webhooks go to POST /webhooks/stripe, "+
+			"and Connect's to POST /webhooks/stripe/connect once STRIPE_CONNECT_WEBHOOK_SECRET is set.")
+	})
 	return mux
 }
 
