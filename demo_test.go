@@ -114,7 +114,7 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 	wantText(t, demoInvitation(t, out), string(s.Config.AdminPassword))
 
 	for _, kind := range alert.Kinds {
-		expected := !slices.Contains([]alert.Kind{alert.Unfulfilled, alert.RefundFailed, alert.DisputeLost, alert.CatchUp}, kind)
+		expected := !slices.Contains([]alert.Kind{alert.Unfulfilled, alert.RefundFailed, alert.DisputeLost, alert.FulfilledTwice, alert.CatchUp}, kind)
 		if open := s.alerts(kind); (len(open) == 1) != expected {
 			t.Errorf("the %s alerts are %v", kind, open)
 		}

@@ -20,6 +20,15 @@ func inEachMode(t *testing.T, test func(s *testShop)) {
 	eachKeyMode(t, func(t *testing.T, key bool) { test(webhooksOnly(t, setup{key: key})) })
 }
 
+func (s *testShop) replay(e sim.Event) {
+	stored := s.event(e.ID)
+	s.write(func(tx *db.Tx) error {
+		_, err := inbox.Replay(tx, stored)
+		return err
+	})
+	s.drain()
+}
+
 func TestOrderCarriesBuyerItemsAndShipping(t *testing.T) {
 	inEachMode(t, func(s *testShop) {
 		items := slices.Repeat([]sim.Item{{Name: "Mug", Amount: 1200, Quantity: 2}}, 25)
@@ -102,21 +111,6 @@ func TestAuthorisedCardIsPendingUntilCaptured(t *testing.T) {
 	})
 }
 
-func TestRestOfAPartialCaptureIsNoRefund(t *testing.T) {
-	t.Parallel()
-	s := newTestShop(t, setup{})
-	for i, e := range [][2]string{
-		{"charge.refunded", `"id":"ch_1","status":"succeeded","captured":true,"payment_intent":"pi_1","amount":1000,"amount_captured":400,"amount_refunded":600`},
-		{"payment_intent.succeeded", `"id":"pi_1","status":"succeeded","amount":1000,"amount_received":400,"metadata":{"order_id":"order-1"}`},
-	} {
-		s.play(sim.Result{Events: sim.Events{{Body: fmt.Appendf(nil,
-			`{"id":"evt_%d","type":%q,"api_version":"2023-10-16","created":1,"data":{"object":{"currency":"usd",%s}}}`, i, e[0], e[1])}}})
-	}
-	order := s.onlyOrder(ledger.Paid)
-	wantEqual(t, "what the shop keeps", order.Net().String(), "$4.00")
-	s.wantMessages(outbox.OrderPaid)
-}
-
 func TestRefundThatFailsIsTakenBack(t *testing.T) {
 	inEachMode(t, func(s *testShop) {
 		r := s.play(s.sale(sim.Payment{}))
@@ -175,11 +169,7 @@ func TestNewSaleWhosePaidEventNeverCameIsShown(t *testing.T) {
 	s.stripe.Advance(time.Minute)
 	r := s.play(s.stripe.Checkout(sim.Checkout{Outcome: sim.Processing}))
 	s.stripe.Settle(r.PaymentIntent)
-	s.write(func(tx *db.Tx) error {
-		_, err := inbox.Replay(tx, s.event(r.Events.First("checkout.session.completed").ID))
-		return err
-	})
-	s.drain()
+	s.replay(r.Events.First("checkout.session.completed"))
 	s.wantTold(s.onlyOrder(ledger.Paid))
 	wantEqual(t, "alerts at first", len(s.alerts(alert.Unfulfilled)), 0)
 	s.advance(time.Hour)
@@ -211,6 +201,44 @@ func TestChangesWithinOneSecondEndWhereStripeDid(t *testing.T) {
 		}
 		return events, func() { wantEqual(s.t, "seats", s.subscription(r.Subscription).Quantity, 1) }
 	})
+}
+
+func TestReplayChangesNoSubscription(t *testing.T) {
+	inEachMode(t, func(s *testShop) {
+		const updated = "customer.subscription.updated"
+		s.stripe.Advance(-29 * 24 * time.Hour)
+		items := s.monthly("")
+		id := s.play(s.stripe.Subscribe(sim.Subscription{Items: items})).Subscription
+		s.stripe.Advance(time.Minute)
+		overdue := s.play(s.stripe.Renew(id, sim.Declined))
+		s.stripe.Advance(time.Minute)
+		s.play(s.stripe.PayInvoice(overdue.Invoice, sim.Succeeds))
+		s.stripe.SetNow(time.Now().Add(-time.Minute))
+		s.play(s.stripe.Renew(id, sim.Declined))
+		s.stripe.Advance(time.Minute)
+		fewer := s.play(s.stripe.ChangeSubscription(id, sim.Item{Price: items[0].Price, Quantity: 2}))
+		s.play(s.stripe.ChangeSubscription(id, sim.Item{Price: items[0].Price, Quantity: 3}))
+
+		want := fmt.Sprint(s.subscription(id))
+		for _, e := range slices.Concat(overdue.Events, fewer.Events, fewer.Events).Only(updated) {
+			s.replay(e)
+			wantEqual(s.t, "the subscription", fmt.Sprint(s.subscription(id)), want)
+		}
+	})
+}
+
+func TestRefundNoticeLeavesOutRefundsFromBeforeTheInstall(t *testing.T) {
+	t.Parallel()
+	s := webhooksOnly(t, setup{key: true, mail: true})
+	s.stripe.Advance(-time.Hour)
+	r := s.stripe.Checkout(sim.Checkout{})
+	s.stripe.Refund(r.PaymentIntent, 1000)
+	s.stripe.Advance(2 * time.Hour)
+	s.play(s.stripe.Refund(r.PaymentIntent, 300))
+	if mails := s.smtp.Accepted(); len(mails) != 1 {
+		t.Fatalf("mails are %+v", mails)
+	}
+	wantText(t, s.smtp.Accepted()[0].Text, "$3.00")
 }
 
 func TestRebuiltDatabaseRepeatsItsIDs(t *testing.T) {

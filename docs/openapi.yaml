@@ -273,6 +273,7 @@ components:
         metadata: {$ref: "#/components/schemas/Metadata"}
         refunds: {type: array, items: {$ref: "#/components/schemas/OrderRefund"}}
         disputes: {type: array, items: {$ref: "#/components/schemas/Dispute"}}
+        billing_reason: {type: string, description: Of its invoice}
         period_end: {type: integer, format: int64, description: The end of what its invoice pays for}
         proration: {type: boolean, description: Its invoice only adjusts a period already billed}
         livemode: {type: boolean}

@@ -85,10 +85,13 @@ func (ask Question) subscriptionGrants(q db.Querier, now, grace stripe.Time) (gr
 }
 
 // periodUndone reports whether the payment for the current period was voided or
-// taken back. Stripe can leave a subscription active after either.
+// taken back. Stripe can leave a subscription active after either. An update pays
+// for the period only if it took effect: Stripe voids a declined upgrade and keeps the old plan.
 func periodUndone(q db.Querier, sub ledger.Subscription) (bool, error) {
 	o, err := db.Maybe(db.One(q, ledger.OrderFields, ledger.SelectOrders+` WHERE subscription = ? AND details ->> 'proration' IS NOT TRUE
-		ORDER BY created DESC, details ->> 'period_end' DESC, sale DESC LIMIT 1`, sub.ID))
+		AND CASE details ->> 'billing_reason' WHEN 'subscription_update' THEN details ->> 'period_end' = ?
+			WHEN 'subscription_threshold' THEN FALSE WHEN 'manual' THEN FALSE ELSE TRUE END
+		ORDER BY created DESC, details ->> 'period_end' DESC, sale DESC LIMIT 1`, sub.ID, sub.CurrentPeriodEnd))
 	if o == nil {
 		return false, err
 	}

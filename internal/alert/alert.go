@@ -14,32 +14,34 @@ type Kind string
 
 // The kinds of alert, and what each one's About holds.
 const (
-	Dispute      Kind = "dispute"       // the dispute's ID
-	DisputeLost  Kind = "dispute_lost"  // the dispute's ID
-	Duplicate    Kind = "duplicate"     // the order's ID
-	Unfulfilled  Kind = "unfulfilled"   // the order's ID
-	Unmatched    Kind = "unmatched"     // the payment's ID
-	RefundFailed Kind = "refund_failed" // the refund's ID
-	Dead         Kind = "dead"          // the job's key
-	Failing      Kind = "failing"       // the job's key
-	Refused      Kind = "refused"       // the cause of refusing webhooks
-	CatchUp      Kind = "catchup"       // what catch-up found wrong
+	Dispute        Kind = "dispute"         // the dispute's ID
+	DisputeLost    Kind = "dispute_lost"    // the dispute's ID
+	Duplicate      Kind = "duplicate"       // the order's ID
+	FulfilledTwice Kind = "fulfilled_twice" // the order's ID
+	Unfulfilled    Kind = "unfulfilled"     // the order's ID
+	Unmatched      Kind = "unmatched"       // the payment's ID
+	RefundFailed   Kind = "refund_failed"   // the refund's ID
+	Dead           Kind = "dead"            // the job's key
+	Failing        Kind = "failing"         // the job's key
+	Refused        Kind = "refused"         // the cause of refusing webhooks
+	CatchUp        Kind = "catchup"         // what catch-up found wrong
 )
 
 // Kinds lists every kind, the most pressing first.
-var Kinds = []Kind{Dispute, Duplicate, Dead, Failing, Unfulfilled, RefundFailed, DisputeLost, CatchUp, Refused, Unmatched}
+var Kinds = []Kind{Dispute, Duplicate, FulfilledTwice, Dead, Failing, Unfulfilled, RefundFailed, DisputeLost, CatchUp, Refused, Unmatched}
 
 var titles = map[Kind]string{
-	Dispute:      "A payment is disputed",
-	DisputeLost:  "A dispute was lost",
-	Duplicate:    "A buyer paid twice",
-	Unfulfilled:  "A paid order was never fulfilled",
-	Unmatched:    "A payment has no order",
-	RefundFailed: "A refund failed",
-	Dead:         "Some work has stopped",
-	Failing:      "Some work keeps failing",
-	Refused:      "Webhooks were refused",
-	CatchUp:      "Events from Stripe went missing",
+	Dispute:        "A payment is disputed",
+	DisputeLost:    "A dispute was lost",
+	Duplicate:      "A buyer paid twice",
+	FulfilledTwice: "One payment was fulfilled twice",
+	Unfulfilled:    "A paid order was never fulfilled",
+	Unmatched:      "A payment has no order",
+	RefundFailed:   "A refund failed",
+	Dead:           "Some work has stopped",
+	Failing:        "Some work keeps failing",
+	Refused:        "Webhooks were refused",
+	CatchUp:        "Events from Stripe went missing",
 }
 
 // Title returns the kind as a headline for the owner.

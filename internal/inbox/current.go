@@ -36,7 +36,7 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 	}
 	// A read says what the status is, and only the event says since when.
 	for _, s := range objects.Subscriptions {
-		if s.ID == subject.ID && s.Status == subject.Status {
+		if s.ID == subject.ID && s.Status == subject.Status && s.PeriodStart == e.Subscriptions[0].PeriodStart {
 			s.Since = min(s.Since, subject.AsOf.Time())
 		}
 	}

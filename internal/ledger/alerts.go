@@ -50,6 +50,9 @@ func (c *change) alerts() []alert.Alert {
 	}
 	switch {
 	case o == nil:
+	case s.FulfilledTwice:
+		add(alert.FulfilledTwice, string(o.ID), 0, 0,
+			"One payment of %s looked like two orders until Stripe linked them, and your shop was told to fulfil both. Check that only one went out.", o.Total)
 	case o.Status == Duplicate:
 		add(alert.Duplicate, string(o.ID), 0, 0,
 			"A buyer paid %s a second time for the same purchase. Refund this payment at Stripe, or fulfil it too.", o.Total)

@@ -118,7 +118,7 @@ func heardFrom(e *stripe.Event) heard {
 		h.FailedAt = e.Subject.AsOf.Time()
 	}
 	switch {
-	case uncaptured(&e.Objects) == 0:
+	case uncaptured(&e.Objects) == 0 && e.Kind != stripe.KindRefund:
 	case e.Type == "charge.captured" && slices.ContainsFunc(e.Charges, func(c *stripe.Charge) bool { return c.Refunded > 0 }):
 		h.Rest = restRefunded
 	case e.Type == "charge.captured":

@@ -111,7 +111,7 @@ func (c *change) owe(o *Order) {
 		}
 		told.Refunded = o.AmountRefunded
 		if o.Email != "" {
-			if more := o.AmountRefunded - told.RefundNotice; more > 0 {
+			if more := o.AmountRefunded - max(told.RefundNotice, c.refundedBeforeInstall()); more > 0 {
 				send(outbox.RefundNotice, state, more, 0)
 			}
 			told.RefundNotice = o.AmountRefunded
@@ -135,6 +135,18 @@ func (s *sale) readyToFulfil() bool {
 	checkingOut := slices.ContainsFunc(s.Sessions, func(s *stripe.Session) bool { return s.Status == stripe.Open })
 	paymentUnnamed := s.unplacedInvoice() && s.invoice().Collected > 0
 	return s.Owner.Fulfil || s.Owner.Adopted || s.Heard.Paid && !checkingOut && !paymentUnnamed
+}
+
+// refundedBeforeInstall is what the buyer had back too long ago to be told of it.
+// The latest refund is news in any case, as something has just spoken of it.
+func (c *change) refundedBeforeInstall() int64 {
+	var latest stripe.Time
+	for _, r := range c.sale.Refunds {
+		latest = max(latest, r.Created)
+	}
+	return sum(c.sale.Refunds, func(r *stripe.Refund) int64 {
+		return when(!r.Undone() && r.AsOf.Fetched && r.Created < min(c.Installed, latest), r.Total.Amount)
+	})
 }
 
 func (c *change) isNews(d *stripe.Dispute) bool {

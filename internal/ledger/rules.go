@@ -13,12 +13,13 @@ import (
 )
 
 // isOrder: an order is a completed Checkout Session, an invoice that was paid or
-// failed to be paid, or a PaymentIntent that carries metadata.order_id.
+// failed to be paid, or a PaymentIntent that carries metadata.order_id. Once
+// the shop has been told of an order, it stays one.
 func (s *sale) isOrder() bool {
-	if s.session() != nil || s.Owner.Adopted {
+	if s.session() != nil || s.Owner.Adopted || s.Told.PaidAs != "" || s.Told.Failed {
 		return true
 	}
-	if slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool { return i.Reference() != "" && attempted(i) }) {
+	if slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool { return i.Reference() != "" && (attempted(i) || s.hasFailed()) }) {
 		return true
 	}
 	return s.invoice() != nil && (s.hasFailed() || s.settled() && !s.unplacedInvoice())
@@ -129,7 +130,8 @@ func (s *sale) refunded() int64 {
 	}
 	total := sum(s.Refunds, func(r *stripe.Refund) int64 { return when(!r.Undone(), r.Total.Amount) })
 	total = max(total, sum(s.Charges, s.refundedOf))
-	if s.Heard.Rest == restRefunded || s.Heard.Rest == restPresumedRefunded {
+	// More than was taken cannot have been given back, so such a total counts the rest too.
+	if s.Heard.Rest == restRefunded || s.Heard.Rest == restPresumedRefunded || total > s.received() {
 		total -= uncaptured(&s.Objects)
 	}
 	return max(total, 0)
@@ -187,7 +189,7 @@ func (s *sale) order() *Order {
 	}
 	if i := s.invoice(); i != nil {
 		o.Subscription = cmp.Or(o.Subscription, i.Subscription)
-		o.Items, o.PeriodEnd, o.Proration = i.Items, i.PeriodEnd, i.Proration
+		o.Items, o.BillingReason, o.PeriodEnd, o.Proration = i.Items, i.Reason, i.PeriodEnd, i.Proration
 	}
 	if session := s.session(); session != nil {
 		o.CheckoutSession, o.ClientReferenceID = session.ID, session.ClientReferenceID

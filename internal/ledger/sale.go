@@ -19,6 +19,9 @@ type sale struct {
 	Told        told    `json:"told,omitzero"`
 	Owner       decided `json:"owner,omitzero"`
 	DuplicateOf OrderID `json:"duplicate_of,omitzero"`
+
+	// FulfilledTwice: it was two orders until an event linked them, and each had order.paid.
+	FulfilledTwice bool `json:"fulfilled_twice,omitzero"`
 }
 
 // decided is what the owner has decided by hand.
@@ -31,6 +34,7 @@ type decided struct {
 // absorb takes in a sale that has turned out to be the same one.
 func (s *sale) absorb(other *sale) {
 	s.Merge(&other.Objects)
+	s.FulfilledTwice = s.FulfilledTwice || other.FulfilledTwice || s.Told.PaidAs != "" && other.Told.PaidAs != ""
 	s.Heard, s.Told = s.Heard.and(other.Heard), s.Told.and(other.Told)
 	s.Owner = decided{s.Owner.Adopted || other.Owner.Adopted, s.Owner.Fulfil || other.Owner.Fulfil, s.Owner.Erased || other.Owner.Erased}
 	s.DuplicateOf = cmp.Or(s.DuplicateOf, other.DuplicateOf)

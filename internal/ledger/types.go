@@ -70,13 +70,14 @@ type Order struct {
 
 // Details is the part of an order that no query selects by.
 type Details struct {
-	Items     []stripe.Item    `json:"items"`
-	Shipping  *stripe.Shipping `json:"shipping"`
-	Metadata  stripe.Metadata  `json:"metadata"`
-	Refunds   []Refund         `json:"refunds"`
-	Disputes  []Dispute        `json:"disputes"`
-	PeriodEnd stripe.Time      `json:"period_end,omitzero"` // of what an invoice pays for
-	Proration bool             `json:"proration,omitzero"`  // its invoice only adjusts a period already billed
+	Items         []stripe.Item    `json:"items"`
+	Shipping      *stripe.Shipping `json:"shipping"`
+	Metadata      stripe.Metadata  `json:"metadata"`
+	Refunds       []Refund         `json:"refunds"`
+	Disputes      []Dispute        `json:"disputes"`
+	BillingReason stripe.Text      `json:"billing_reason,omitzero"` // of its invoice
+	PeriodEnd     stripe.Time      `json:"period_end,omitzero"`     // of what an invoice pays for
+	Proration     bool             `json:"proration,omitzero"`      // its invoice only adjusts a period already billed
 }
 
 // Net is what the shop keeps of the order, before Stripe's fees.

@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -76,6 +77,13 @@ type Event struct {
 	APIVersion string // empty if the event names none
 }
 
+// impliedStatus stands in for a status that a payload leaves out.
+var impliedStatus = map[EventType]Status{
+	"payment_intent.succeeded": Succeeded, "payment_intent.processing": Processing, "payment_intent.canceled": Canceled,
+	"invoice.paid": Paid, "invoice.payment_succeeded": Paid, "invoice_payment.paid": Paid, "invoice.voided": Void,
+	"refund.failed": Failed, "customer.subscription.deleted": Canceled,
+}
+
 // ReadEvent reads an event, and its object as the kind that kindOf names.
 func ReadEvent(body []byte, kindOf func(EventType) Kind) (*Event, error) {
 	var e struct {
@@ -95,7 +103,11 @@ func ReadEvent(body []byte, kindOf func(EventType) Kind) (*Event, error) {
 	kind := kindOf(e.Type)
 	p := &Event{ID: e.ID, Type: e.Type, Kind: kind, Livemode: e.Livemode, APIVersion: e.APIVersion}
 	asOf := Stamp{Micro: int64(e.Created) * 1e6}
+	e.Data.Object.Status = cmp.Or(e.Data.Object.Status, impliedStatus[e.Type])
 	p.Subject = reading{&p.Objects, asOf}.add(kind, &e.Data.Object)
+	if len(p.Subscriptions) > 0 {
+		p.Subscriptions[0].Event = e.ID
+	}
 	if p.Subject == nil || e.Data.Previous.Kind() != '{' {
 		return p, nil
 	}

@@ -123,13 +123,13 @@ func (s *Subscription) Ended() bool { return s.Status == Canceled || s.Status ==
 const maxStates = 12
 
 func (o *Objects) addState(s *Subscription) {
+	if slices.ContainsFunc(o.Subscriptions, func(known *Subscription) bool { return s.Event != "" && known.Event == s.Event }) {
+		return
+	}
 	states := append(o.Subscriptions, s)
 	slices.SortStableFunc(states, func(a, b *Subscription) int {
 		return cmp.Or(cmp.Compare(flag(a.Ended()), flag(b.Ended())), cmp.Compare(a.AsOf.Micro, b.AsOf.Micro),
 			cmp.Compare(a.Before, b.Before), cmp.Compare(a.Terms(), b.Terms()))
-	})
-	states = slices.CompactFunc(states, func(a, b *Subscription) bool {
-		return a.AsOf == b.AsOf && a.Before == b.Before && a.Terms() == b.Terms() && a.Before == ""
 	})
 	// A read says it all, so nothing older than one is needed.
 	for len(states) > maxStates || len(states) > 1 && states[1].AsOf.Fetched {

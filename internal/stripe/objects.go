@@ -118,6 +118,7 @@ type Invoice struct {
 	Object
 	Subscription ID    `json:"subscription,omitzero"`
 	Collected    int64 `json:"collected,omitzero"` // through Stripe
+	Reason       Text  `json:"reason,omitzero"`    // why it was billed
 	Attempts     int   `json:"attempts,omitzero"`
 	PeriodEnd    Time  `json:"period_end,omitzero"` // the end of what its lines pay for
 	Proration    bool  `json:"proration,omitzero"`  // it only adjusts a period already billed
@@ -157,6 +158,7 @@ type Subscription struct {
 
 	Since  Time  `json:"since,omitzero"`  // it has had this status at least since then
 	Before Terms `json:"before,omitzero"` // what an update changed it from
+	Event  ID    `json:"event,omitzero"`  // that carried this state, so that a replay counts once
 }
 
 // Objects are states of the objects of one sale.

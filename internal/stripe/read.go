@@ -58,13 +58,15 @@ func (r reading) add(kind Kind, w *wire) *Object {
 	case KindIntent:
 		return put(&r.into.Intents, r.intent(w))
 	case KindCharge:
-		if w.Status == Succeeded || w.Paid {
+		if w.Status == Succeeded || w.Status == "" || w.Paid {
 			return put(&r.into.Charges, r.charge(w))
 		}
 	case KindInvoicePayment:
 		return put(&r.into.Payments, r.invoicePayment(w))
 	case KindRefund:
-		return put(&r.into.Refunds, &Refund{r.object(w, w.Amount)})
+		refund := &Refund{r.object(w, w.Amount)}
+		refund.Created = w.Created // its event's time would not say whether a charge's total counts it
+		return put(&r.into.Refunds, refund)
 	case KindDispute:
 		return put(&r.into.Disputes, &Dispute{r.object(w, w.Amount), w.Reason, w.EvidenceDetails.DueBy})
 	case KindSubscription:
@@ -121,6 +123,7 @@ func (r reading) invoice(w *wire) *Invoice {
 		Object:       r.object(w, max(w.AmountDue, w.AmountPaid)),
 		Subscription: cmp.Or(w.Subscription.id, w.Parent.SubscriptionDetails.Subscription),
 		Collected:    w.AmountPaid,
+		Reason:       w.BillingReason,
 		Attempts:     w.AttemptCount,
 		Proration:    w.BillingReason == "subscription_update",
 	}
@@ -164,7 +167,7 @@ func (r reading) intent(w *wire) *Intent {
 func (r reading) charge(w *wire) *Charge {
 	c := &Charge{Object: r.object(w, w.Amount), Refunded: w.AmountRefunded, Disputed: w.Disputed}
 	c.Links.Charge = c.ID
-	if w.Captured {
+	if w.Captured == nil || *w.Captured {
 		c.Captured = *cmp.Or(w.AmountCaptured, &w.Amount)
 	}
 	for refund := range w.Refunds.all {

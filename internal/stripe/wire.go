@@ -66,13 +66,13 @@ type wire struct {
 			BillingDetails contact `json:"billing_details"`
 		} `json:"payment_method"`
 	} `json:"last_payment_error"`
-	Paid            bool   `json:"paid"`
-	Captured        bool   `json:"captured"`
-	Disputed        bool   `json:"disputed"`
-	IsDefault       bool   `json:"is_default"`
-	BillingReason   string `json:"billing_reason"`
-	AttemptCount    int    `json:"attempt_count"`
-	Reason          Text   `json:"reason"`
+	Paid            bool  `json:"paid"`
+	Captured        *bool `json:"captured"`
+	Disputed        bool  `json:"disputed"`
+	IsDefault       bool  `json:"is_default"`
+	BillingReason   Text  `json:"billing_reason"`
+	AttemptCount    int   `json:"attempt_count"`
+	Reason          Text  `json:"reason"`
 	EvidenceDetails struct {
 		DueBy Time `json:"due_by"`
 	} `json:"evidence_details"`
