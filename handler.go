@@ -95,6 +95,7 @@ var errLiveEvent = errors.New("This is a live event, but this database holds tes
 func (in *intake) record(ctx context.Context, e stripe.Envelope, body []byte, source inbox.Source) (isNew bool, err error) {
 	var mode shop.Mode
 	var ignored string
+	payload := inbox.Pack(body)
 	err = in.DB.Write(ctx, func(tx *db.Tx) (err error) {
 		if mode, err = in.modeFor(tx, e); err != nil {
 			return err
@@ -105,7 +106,7 @@ func (in *intake) record(ctx context.Context, e stripe.Envelope, body []byte, so
 		} else if mode == shop.Live && !e.Livemode {
 			ignored = "it is a test event, and this database holds live data"
 		}
-		isNew, err = insertEvent(tx, e, body, source, ignored)
+		isNew, err = insertEvent(tx, e, payload, source, ignored)
 		if err != nil || isNew || source != inbox.Webhook {
 			return err
 		}
@@ -134,7 +135,7 @@ func (in *intake) modeFor(tx *db.Tx, e stripe.Envelope) (shop.Mode, error) {
 	return shop.Decide(tx, shop.ModeOf(e.Livemode))
 }
 
-func insertEvent(tx *db.Tx, e stripe.Envelope, body []byte, source inbox.Source, ignored string) (isNew bool, err error) {
+func insertEvent(tx *db.Tx, e stripe.Envelope, payload inbox.Packed, source inbox.Source, ignored string) (isNew bool, err error) {
 	state := inbox.Pending
 	if ignored != "" {
 		state = inbox.Ignored
@@ -151,7 +152,7 @@ func insertEvent(tx *db.Tx, e stripe.Envelope, body []byte, source inbox.Source,
 			return true, err
 		}
 	}
-	if err := inbox.SetPayload(tx, seq, body); err != nil || state == inbox.Ignored {
+	if err := inbox.SetPayload(tx, seq, payload); err != nil || state == inbox.Ignored {
 		return true, err
 	}
 	return true, job.Add(tx, job.Key{Kind: job.Event, Subject: seq}, tx.Now)

@@ -19,7 +19,7 @@ const (
 	readConnections = 4
 
 	// maxBatch bounds each kind of write in one transaction, and so how long a commit takes.
-	maxBatch = 512
+	maxBatch = 256
 
 	// Stripe and a buyer wait for a webhook's commit, and nobody for the
 	// worker's. So during a burst the worker's writes wait for a lull, except for
@@ -56,13 +56,13 @@ func openStore(ctx context.Context, path string, now func() time.Time) (_ *store
 		closing: make(chan struct{}), closed: make(chan struct{})}
 	s.changed.Store(new(make(chan struct{})))
 
-	readers := db.Open(path, "query_only(1)", "cache_size(-1000)")
+	readers := db.Open(path, "query_only(1)", "cache_size(-500)")
 	readers.SetMaxOpenConns(readConnections)
 	readers.SetMaxIdleConns(readConnections)
 	s.writer = db.Open(path,
 		"synchronous(FULL)", "fullfsync(1)", // each commit outlives a power cut, which is what a 200 promises
 		"secure_delete(ON)", // erasing a buyer must leave no trace
-		"page_size(8192)", "cache_size(-8000)", "temp_store(MEMORY)",
+		"page_size(8192)", "cache_size(-6000)", "temp_store(MEMORY)",
 		// A checkpoint stalls one commit, so they are rare: after 64 MB of log.
 		"wal_autocheckpoint(8000)", "journal_size_limit(80000000)")
 	s.writer.SetMaxOpenConns(1)

@@ -15,8 +15,8 @@ import (
 const MaxBody = 4 << 20
 
 const (
-	smallBody = 32 << 10    // nearly every event is smaller
-	budget    = 2 * MaxBody // for all larger bodies that are in memory at once
+	smallBody = 32 << 10        // nearly every event is smaller
+	budget    = MaxBody + 1<<20 // for all larger bodies that are in memory at once
 )
 
 // The errors of a body that are the sender's doing.

@@ -141,11 +141,15 @@ func Payload(q db.Querier, seq int64) ([]byte, error) {
 // Unpack turns a payload as it is stored into the body as it arrived.
 func Unpack(stored []byte) ([]byte, error) { return s2.Decode(nil, stored) }
 
-// SetPayload stores an event's body, in place of any that it has. It is
-// compressed, which halves the pages that a commit must write.
-func SetPayload(tx *db.Tx, seq int64, body []byte) error {
-	return tx.Exec(`INSERT INTO payloads (event, body) VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body`,
-		seq, s2.Encode(nil, body))
+// Packed is a body as it is stored: compressed, which halves the pages that a commit must write.
+type Packed []byte
+
+// Pack compresses a body. Call it outside the transaction, where others need not wait for it.
+func Pack(body []byte) Packed { return s2.Encode(nil, body) }
+
+// SetPayload stores an event's body, in place of any that it has.
+func SetPayload(tx *db.Tx, seq int64, body Packed) error {
+	return tx.Exec(`INSERT INTO payloads (event, body) VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body`, seq, []byte(body))
 }
 
 // ErrIgnored reports that an event is one that the ledger does not take.

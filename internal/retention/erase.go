@@ -92,7 +92,7 @@ func (p *person) eraseEvent(tx *db.Tx, found event) error {
 	if body, err = redact(body); err != nil {
 		return fmt.Errorf("redact %s: %w", e.ID, err)
 	}
-	return inbox.SetPayload(tx, e.Seq, body)
+	return inbox.SetPayload(tx, e.Seq, inbox.Pack(body))
 }
 
 func eraseSale(tx *db.Tx, l *ledger.Ledger, sale int64) error {
