@@ -59,6 +59,7 @@ func serve(ctx context.Context, log *slog.Logger, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
+	debug.FreeOSMemory() // what start-up used; an idle server would otherwise never collect it
 	console.Announce(stderr, log, c, s.url)
 	select {
 	case <-ctx.Done():
