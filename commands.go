@@ -53,7 +53,7 @@ func serve(ctx context.Context, log *slog.Logger, stderr io.Writer) error {
 	// time. This collects less often and still fits a 256 MB machine.
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(400)
-		debug.SetMemoryLimit(32 << 20)
+		debug.SetMemoryLimit(36 << 20)
 	}
 	s, err := startServer(c, log, time.Now)
 	if err != nil {
