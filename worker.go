@@ -16,6 +16,7 @@ import (
 	"paidonce/internal/db"
 	"paidonce/internal/history"
 	"paidonce/internal/job"
+	"paidonce/internal/pause"
 )
 
 const (
@@ -142,7 +143,7 @@ func (w *worker) attempt(ctx, jobCtx context.Context, q queue, j job.Job) {
 	w.log.Warn("job failed", "job", j.String(), "attempt", j.Attempts+1, "error", err.Error())
 	// The job stays claimed until its failure is on disk. Otherwise a full disk
 	// would have it run, and send, again and again without pause.
-	for w.store.writeBehind(jobCtx, func(tx *db.Tx) error { return w.fail(tx, q, j.Key, err) }) != nil && pause(ctx) {
+	for w.store.writeBehind(jobCtx, func(tx *db.Tx) error { return w.fail(tx, q, j.Key, err) }) != nil && pause.For(ctx, pollEvery) == nil {
 	}
 }
 
@@ -174,19 +175,9 @@ func (w *worker) finish(ctx context.Context, j job.Job, effect func(*db.Tx) erro
 			}
 			return effect(tx)
 		})
-		if !db.Unwritable(err) || !pause(ctx) {
+		if !db.Unwritable(err) || pause.For(ctx, pollEvery) != nil {
 			return err
 		}
-	}
-}
-
-// pause waits a moment, and reports false if ctx ended first.
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(pollEvery):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

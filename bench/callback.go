@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"paidonce/internal/pause"
+
 	"github.com/go-json-experiment/json"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 )
@@ -88,7 +90,7 @@ func timeCallbacks(ctx context.Context, s *server, callbacks <-chan callback) ([
 	for range callbackSales {
 		reference := newReference()
 		webhook := newRequest(newEvent(reference))
-		if err := sleep(ctx, callbackPause); err != nil {
+		if err := pause.For(ctx, callbackPause); err != nil {
 			return nil, err
 		}
 		sent := time.Now()

@@ -11,6 +11,8 @@ import (
 	"os"
 	"runtime"
 	"syscall"
+
+	"paidonce/internal/pause"
 )
 
 const (
@@ -83,7 +85,7 @@ func takeTurn(ctx context.Context, w *workspace, c contender, events int) (figur
 }
 
 func measure(ctx context.Context, s *server, events int) (figures, error) {
-	if err := sleep(ctx, settleTime); err != nil {
+	if err := pause.For(ctx, settleTime); err != nil {
 		return nil, err
 	}
 	idle, err := s.memory()

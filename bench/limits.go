@@ -7,6 +7,8 @@ import (
 	"flag"
 	"fmt"
 	"time"
+
+	"paidonce/internal/pause"
 )
 
 const (
@@ -61,7 +63,7 @@ func onPaidonce(measure func(context.Context, *server) (string, error), env ...s
 			return "", err
 		}
 		defer s.close()
-		if err := sleep(ctx, settleTime); err != nil {
+		if err := pause.For(ctx, settleTime); err != nil {
 			return "", err
 		}
 		finding, err := measure(ctx, s)
@@ -77,7 +79,7 @@ func probeIdle(ctx context.Context, s *server) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := sleep(ctx, idleTime); err != nil {
+	if err := pause.For(ctx, idleTime); err != nil {
 		return "", err
 	}
 	after, err := s.cpu()

@@ -116,12 +116,3 @@ func (p *process) cpu() (time.Duration, error) {
 	err := unix.ClockGettime(int32(^p.cmd.Process.Pid<<3|2), &t)
 	return time.Duration(t.Nano()), err
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

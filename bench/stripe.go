@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"paidonce/internal/pause"
 	"paidonce/internal/stripesim"
 )
 
@@ -91,7 +92,7 @@ func probeBacklog(ctx context.Context, w *workspace, events int) (string, error)
 		if err := s.acknowledge(ctx, newRequests(events)); err != nil {
 			return "", err
 		}
-		if err := sleep(ctx, backlogAge); err != nil {
+		if err := pause.For(ctx, backlogAge); err != nil {
 			return "", err
 		}
 		browser, err := s.signIn()

@@ -11,6 +11,7 @@ import (
 	"paidonce/internal/alert"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
+	"paidonce/internal/pause"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripeapi"
@@ -64,9 +65,7 @@ func Run(ctx context.Context, s *shop.Shop, record Record) {
 			r.failures = 0
 		}
 
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if pause.For(ctx, wait) != nil {
 			return
 		}
 		if s.DB.Now().Sub(began) > wait+overslept {

@@ -13,6 +13,7 @@ import (
 
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
+	"paidonce/internal/pause"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripeapi"
@@ -104,7 +105,7 @@ func (im *importer) readPatiently(ctx context.Context, l list, filter url.Values
 		if !ok || !refusal.Passing || attempt == pageAttempts {
 			return p, err
 		}
-		if err := sleep(ctx, max(im.Config.RetryBase<<(attempt-1), refusal.RetryAfter)); err != nil {
+		if err := pause.For(ctx, max(im.Config.RetryBase<<(attempt-1), refusal.RetryAfter)); err != nil {
 			return page{}, err
 		}
 	}
@@ -229,18 +230,9 @@ func (im *importer) save(ctx context.Context, sales []*stripe.Objects) error {
 		if err != nil {
 			return err
 		}
-		if err := sleep(ctx, time.Since(began)); err != nil {
+		if err := pause.For(ctx, time.Since(began)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

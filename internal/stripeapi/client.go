@@ -18,6 +18,7 @@ import (
 	sdk "github.com/stripe/stripe-go/v82"
 	"golang.org/x/time/rate"
 
+	"paidonce/internal/pause"
 	"paidonce/internal/stripe"
 )
 
@@ -136,10 +137,8 @@ func (c *Client) Get(ctx context.Context, path string, query url.Values) (Answer
 			return answer, err
 		}
 		wait := c.RetryWait << (attempt - 1)
-		select {
-		case <-time.After(wait + rand.N(wait/2+1)):
-		case <-ctx.Done():
-			return Answer{}, ctx.Err()
+		if err := pause.For(ctx, wait+rand.N(wait/2+1)); err != nil {
+			return Answer{}, err
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
+	"paidonce/internal/pause"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripeapi"
@@ -212,12 +213,10 @@ func (a *attempt) failed(ctx context.Context, e *stripeapi.Error, inDoubt bool) 
 	if a.failures++; clientError && !e.Passing || e.RetryAfter > 0 || a.failures == maxSends {
 		return e
 	}
-	select {
-	case <-time.After(a.Stripe.RetryWait << (a.failures - 1)):
-		return errAgain
-	case <-ctx.Done():
+	if pause.For(ctx, a.Stripe.RetryWait<<(a.failures-1)) != nil {
 		return e
 	}
+	return errAgain
 }
 
 // judged reports whether Stripe refused a request for what it says, and not for
