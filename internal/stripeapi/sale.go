@@ -35,6 +35,9 @@ func (r Resource) ListQuery() url.Values {
 	return query
 }
 
+// path returns where one of the resource's objects lives.
+func (r Resource) path(id stripe.ID) string { return r.Path + "/" + url.PathEscape(string(id)) }
+
 // Want says which object a read of a sale must include, and where to look.
 type Want struct {
 	Kind    stripe.Kind
@@ -154,7 +157,7 @@ func (w *walk) get(kind stripe.Kind, id stripe.ID) {
 	}
 	resource := Resources[kind]
 	var answer Answer
-	if answer, w.err = w.client.Get(w.ctx, resource.Path+"/"+url.PathEscape(string(id)), url.Values{"expand[]": resource.Expand}); w.err == nil {
+	if answer, w.err = w.client.Get(w.ctx, resource.path(id), url.Values{"expand[]": resource.Expand}); w.err == nil {
 		w.err = w.found.Read(kind, answer.JSON, answer.AsOf)
 	}
 }
@@ -181,7 +184,7 @@ func (w *walk) list(kind stripe.Kind, filter url.Values) {
 // AllItems reads the rest of the line items of objects that hold only the first few.
 func (c *Client) AllItems(ctx context.Context, objects *stripe.Objects) error {
 	for _, s := range objects.Sessions {
-		if err := c.items(ctx, stripe.KindSession, &s.Object, "/v1/checkout/sessions/"+url.PathEscape(string(s.ID))+"/line_items", nil); err != nil {
+		if err := c.items(ctx, stripe.KindSession, &s.Object, Resources[stripe.KindSession].path(s.ID)+"/line_items", nil); err != nil {
 			return err
 		}
 	}
@@ -189,7 +192,7 @@ func (c *Client) AllItems(ctx context.Context, objects *stripe.Objects) error {
 		if len(objects.Sessions) > 0 {
 			break // the order takes the session's
 		}
-		if err := c.items(ctx, stripe.KindInvoice, &i.Object, "/v1/invoices/"+url.PathEscape(string(i.ID))+"/lines", nil); err != nil {
+		if err := c.items(ctx, stripe.KindInvoice, &i.Object, Resources[stripe.KindInvoice].path(i.ID)+"/lines", nil); err != nil {
 			return err
 		}
 	}

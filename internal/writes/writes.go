@@ -56,10 +56,10 @@ func (s scope) referenceKey() string {
 }
 
 // Where at Stripe each kind of object is created and listed.
-const (
-	sessionsPath = "/v1/checkout/sessions"
-	intentsPath  = "/v1/payment_intents"
-	refundsPath  = "/v1/refunds"
+var (
+	sessionsPath = stripeapi.Resources[stripe.KindSession].Path
+	intentsPath  = stripeapi.Resources[stripe.KindIntent].Path
+	refundsPath  = stripeapi.Resources[stripe.KindRefund].Path
 )
 
 // request is what a caller asked for, checked and tidied.
