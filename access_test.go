@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"paidonce/internal/access"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	sim "paidonce/internal/demo/stripesim"
+	"paidonce/internal/ledger/access"
 	"paidonce/internal/stripe"
-	sim "paidonce/internal/stripesim"
 )
 
 // wantGrants expects a number of grants for a question, and returns them.

@@ -15,15 +15,15 @@ import (
 	"testing"
 	"time"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	"paidonce/internal/demo/standin"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/standin"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripesim"
 )
 
 // adminUser is the owner's browser without the browser: it keeps cookies and follows redirects.

@@ -20,10 +20,10 @@ import (
 	"paidonce/internal/api"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
-	"paidonce/internal/gate"
+	sim "paidonce/internal/demo/stripesim"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	sim "paidonce/internal/stripesim"
+	"paidonce/internal/web"
 )
 
 func TestAPINeedsItsKey(t *testing.T) {
@@ -111,7 +111,7 @@ func (s *testShop) heldRequest(stopping context.Context, path string) <-chan str
 	watched := *s.Shop
 	watched.DB = new(*s.DB)
 	watched.DB.Changed = func() <-chan struct{} { defer hold(); return s.DB.Changed() }
-	r := httptest.NewRequestWithContext(gate.NewServer(stopping, nil, s.Log).BaseContext(nil), http.MethodGet, path, nil)
+	r := httptest.NewRequestWithContext(web.NewServer(stopping, nil, s.Log).BaseContext(nil), http.MethodGet, path, nil)
 	r.Header.Set("Authorization", "Bearer "+testAPIKey)
 	go func() {
 		w := httptest.NewRecorder()

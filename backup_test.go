@@ -10,10 +10,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"paidonce/internal/backup"
 	"paidonce/internal/db"
+	"paidonce/internal/demo/stripesim"
+	"paidonce/internal/ops/backup"
 	"paidonce/internal/outbox"
-	"paidonce/internal/stripesim"
 )
 
 // jsonFrom runs a command with --json, and expects it to succeed.

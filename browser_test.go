@@ -16,8 +16,8 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/outbox"
-	"paidonce/internal/stripesim"
 )
 
 var screenshotDir = flag.String("screenshots", "", "save a picture of each admin page in this folder")

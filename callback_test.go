@@ -13,16 +13,16 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"paidonce/internal/alert"
-	"paidonce/internal/callback"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
-	"paidonce/internal/history"
+	"paidonce/internal/delivery/callback"
+	"paidonce/internal/demo/standin"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/job"
+	"paidonce/internal/job/history"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/standin"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/outbox/alert"
 )
 
 // patientRetries puts each retry so far off that a test sees one attempt at a time.

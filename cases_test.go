@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"paidonce/internal/db"
+	sim "paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
 	"paidonce/internal/stripe"
-	sim "paidonce/internal/stripesim"
 )
 
 // A story makes something happen at Stripe. It returns the events to deliver,

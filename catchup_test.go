@@ -9,15 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripesim"
 )
 
 func eagerCatchUp() config.Vars { return config.Vars{"PAIDONCE_CATCHUP_EVERY": "20ms"} }

@@ -16,14 +16,13 @@ import (
 
 	"paidonce/internal/cli"
 	"paidonce/internal/config"
-	"paidonce/internal/console"
 	"paidonce/internal/demo"
 	"paidonce/internal/shop"
 )
 
 // execute runs a command line and returns its exit code.
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	log := console.NewLogger(stderr)
+	log := cli.NewLogger(stderr)
 	serveCommand := &cobra.Command{
 		Use:   "serve",
 		Short: "Receive Stripe's webhooks and act on them (the default)",
@@ -60,7 +59,7 @@ func serve(ctx context.Context, log *slog.Logger, stderr io.Writer) error {
 		return err
 	}
 	debug.FreeOSMemory() // what start-up used; an idle server would otherwise never collect it
-	console.Announce(stderr, log, c, s.url)
+	cli.Announce(stderr, log, c, s.url)
 	select {
 	case <-ctx.Done():
 		log.Info("stopping")

@@ -6,10 +6,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/stripesim"
-	"paidonce/internal/timeline"
+	"paidonce/internal/owner/timeline"
 )
 
 // wantRun expects a command to exit with a code and to print some texts.

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"paidonce/internal/db"
-	"paidonce/internal/stripesim"
-	model "paidonce/internal/stripesim/history"
+	"paidonce/internal/demo/stripesim"
+	"paidonce/internal/demo/stripesim/model"
 )
 
 var kills = flag.Int("kills", 2*killsPerShop, "how many times TestKills kills the server, rounded up to a multiple of 10")

@@ -17,11 +17,11 @@ import (
 	"testing"
 	"time"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/demo"
 	"paidonce/internal/ledger"
-	"paidonce/internal/mend"
+	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner/actions"
 )
 
 func TestDemoIgnoresTheUsersSettingsAndLeavesNothingBehind(t *testing.T) {
@@ -123,7 +123,7 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 	if len(days) < 14 || days[0].Net.Currency == days[len(days)-1].Net.Currency {
 		t.Errorf("the chart has only %v", days)
 	}
-	must(mend.Actions{Shop: s.Shop}.RetryAll(context.Background()))
+	must(actions.Actions{Shop: s.Shop}.RetryAll(context.Background()))
 	s.drain()
 	if left := append(s.alerts(alert.Failing), s.alerts(alert.Dead)...); len(left) > 0 {
 		t.Errorf("retrying did not mend %v", left)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"paidonce/internal/console"
+	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 )
 
@@ -20,7 +20,7 @@ func TestDocsListTheEventsThatWeActOn(t *testing.T) {
 		types += string(eventType) + "\n"
 	}
 	block := regexp.MustCompile("(?s)(<!-- event types[^>]*-->\n```\\w*\n).*?```")
-	for path, text := range map[string]string{"docs/ledger.md": types, "README.md": console.ListenCommand("http://localhost:3000") + "\n"} {
+	for path, text := range map[string]string{"docs/ledger.md": types, "README.md": inbox.ListenCommand("http://localhost:3000") + "\n"} {
 		have := string(must(os.ReadFile(path)))
 		want := block.ReplaceAllString(have, "${1}"+text+"```")
 		if *update {

@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"paidonce/internal/config"
-	"paidonce/internal/doctor"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/demo/stripesim"
+	"paidonce/internal/ops/doctor"
 )
 
 // examine runs doctor, and holds its exit code and its fixes to its findings.

@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paidonce/internal/demo/standin"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/outbox"
-	"paidonce/internal/standin"
-	"paidonce/internal/stripesim"
 )
 
 // TestFullDisk makes the real binary's writes fail in the kernel, by a limit on

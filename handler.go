@@ -11,24 +11,23 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/db"
-	"paidonce/internal/gate"
-	"paidonce/internal/history"
 	"paidonce/internal/inbox"
 	"paidonce/internal/job"
+	"paidonce/internal/job/history"
 	"paidonce/internal/ledger"
-	"paidonce/internal/metrics"
-	"paidonce/internal/reply"
+	"paidonce/internal/ops/metrics"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
+	"paidonce/internal/web"
 )
 
 // intake takes events in: it verifies, records and only then answers.
 type intake struct {
 	*shop.Shop
 	metrics *metrics.Metrics
-	bodies  *gate.Bodies
+	bodies  *web.Bodies
 	mode    atomic.Pointer[shop.Mode] // the database's, once that is fixed
 
 	// Anyone can send bad requests, so only so many reach the log and the database.
@@ -37,7 +36,7 @@ type intake struct {
 }
 
 func newIntake(s *shop.Shop, m *metrics.Metrics) *intake {
-	return &intake{Shop: s, metrics: m, bodies: gate.NewBodies(), complaints: rate.NewLimiter(rate.Every(10*time.Second), 10)}
+	return &intake{Shop: s, metrics: m, bodies: web.NewBodies(), complaints: rate.NewLimiter(rate.Every(10*time.Second), 10)}
 }
 
 // webhook returns the handler of an endpoint that these secrets sign for.
@@ -47,15 +46,15 @@ func (in *intake) webhook(secrets []string) http.HandlerFunc {
 		defer func() { in.metrics.Delivery(outcome, time.Since(start)) }()
 
 		signature := r.Header.Get("Stripe-Signature")
-		if signature == "" && r.ContentLength <= gate.MaxBody {
+		if signature == "" && r.ContentLength <= web.MaxBody {
 			in.refuse(w, r, stripe.Unsigned)
 			return
 		}
 		err := in.bodies.Read(r, func(body []byte) { outcome = in.receive(w, r, body, signature, secrets) })
 		switch {
-		case errors.Is(err, gate.ErrTooLarge):
+		case errors.Is(err, web.ErrTooLarge):
 			in.complain(w, http.StatusRequestEntityTooLarge, "too_large", err.Error())
-		case errors.Is(err, gate.ErrCutShort):
+		case errors.Is(err, web.ErrCutShort):
 			in.complain(w, http.StatusBadRequest, "cut_short", err.Error())
 		case err != nil:
 			outcome = in.fail(w, err)
@@ -194,7 +193,7 @@ func (in *intake) fail(w http.ResponseWriter, err error) metrics.Outcome {
 
 // complain answers with an error, and reports whether it was also logged.
 func (in *intake) complain(w http.ResponseWriter, status int, code, message string) bool {
-	reply.Error(w, status, code, message)
+	web.Error(w, status, code, message)
 	if !in.complaints.Allow() {
 		in.unlogged.Add(1)
 		return false

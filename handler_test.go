@@ -14,15 +14,15 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
-	"paidonce/internal/gate"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/web"
 )
 
 // post sends a body to the webhook with any signature header.
@@ -258,7 +258,7 @@ func TestBodyLimit(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
 	e := s.payment("order-1")
-	largest := append(bytes.Clone(e.Body), bytes.Repeat([]byte(" "), gate.MaxBody-len(e.Body))...)
+	largest := append(bytes.Clone(e.Body), bytes.Repeat([]byte(" "), web.MaxBody-len(e.Body))...)
 	tooLarge := append(bytes.Clone(largest), ' ')
 	header := http.Header{"Stripe-Signature": {stripesim.Sign(s.stripe.WebhookSecret, tooLarge, time.Now())}, "Expect": {"100-continue"}}
 	for name, body := range map[string]io.Reader{"declared": bytes.NewReader(tooLarge), "chunked": io.MultiReader(bytes.NewReader(tooLarge))} {
@@ -273,10 +273,10 @@ func TestBodyLimit(t *testing.T) {
 func TestSlowSendersCannotShutStripeOut(t *testing.T) {
 	s := newTestShop(t, setup{})
 	var slow []net.Conn
-	for range gate.MaxConnections + 20 {
+	for range web.MaxConnections + 20 {
 		conn := must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))
 		defer conn.Close()
-		fmt.Fprintf(conn, "POST /webhooks/stripe HTTP/1.1\r\nHost: x\r\nStripe-Signature: t=1\r\nContent-Length: %d\r\n\r\n{", gate.MaxBody)
+		fmt.Fprintf(conn, "POST /webhooks/stripe HTTP/1.1\r\nHost: x\r\nStripe-Signature: t=1\r\nContent-Length: %d\r\n\r\n{", web.MaxBody)
 		slow = append(slow, conn)
 	}
 	e := s.payment("order-1")

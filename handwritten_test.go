@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"paidonce/internal/alert"
+	sim "paidonce/internal/demo/stripesim"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	sim "paidonce/internal/stripesim"
+	"paidonce/internal/outbox/alert"
 )
 
 // A typed event is its type and the fields of its object.

@@ -15,14 +15,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/db"
-	"paidonce/internal/importer"
+	"paidonce/internal/demo/stripesim"
+	"paidonce/internal/demo/stripesim/model"
+	"paidonce/internal/inbox/importer"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripesim"
-	model "paidonce/internal/stripesim/history"
 )
 
 func (s *testShop) importSince(since stripe.Time) importer.Summary {

@@ -6,12 +6,12 @@ import (
 	"testing"
 	"time"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/db"
+	sim "paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	sim "paidonce/internal/stripesim"
+	"paidonce/internal/outbox/alert"
 )
 
 // inEachMode runs a story in which events arrive as they happen, with and without a key.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/shop"
-	"paidonce/internal/stripesim"
 )
 
 // entrypoint prepares the image's entrypoint, with the real binary on its PATH.

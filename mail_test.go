@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	"paidonce/internal/demo/standin"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/standin"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/outbox/alert"
 )
 
 var sampleBuyer = stripesim.Buyer{Email: "sample@example.com", Name: "Sample Buyer"}

@@ -24,19 +24,18 @@ import (
 
 	"paidonce/internal/admin"
 	"paidonce/internal/api"
-	"paidonce/internal/callback"
-	"paidonce/internal/catchup"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
-	"paidonce/internal/gate"
+	"paidonce/internal/delivery/callback"
+	"paidonce/internal/delivery/mail"
 	"paidonce/internal/inbox"
+	"paidonce/internal/inbox/catchup"
 	"paidonce/internal/job"
-	"paidonce/internal/mail"
-	"paidonce/internal/metrics"
-	"paidonce/internal/reply"
-	"paidonce/internal/retention"
+	"paidonce/internal/ops/metrics"
+	"paidonce/internal/ops/retention"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
+	"paidonce/internal/web"
 )
 
 func main() {
@@ -136,7 +135,7 @@ func (s *server) routes(in *intake, mailer *mail.Mailer) http.Handler {
 	}
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
 		if _, err := shop.ReadState(s.DB.Read(r.Context())); err != nil {
-			reply.Error(w, http.StatusServiceUnavailable, "unhealthy", "The database cannot be read.")
+			web.Error(w, http.StatusServiceUnavailable, "unhealthy", "The database cannot be read.")
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")
@@ -147,7 +146,7 @@ func (s *server) routes(in *intake, mailer *mail.Mailer) http.Handler {
 	mux.Handle("/admin/", pages)
 	mux.Handle("GET /{$}", http.RedirectHandler("/admin", http.StatusFound))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		reply.Error(w, http.StatusNotFound, "not_found", "Stripe's webhooks go to POST /webhooks/stripe, "+
+		web.Error(w, http.StatusNotFound, "not_found", "Stripe's webhooks go to POST /webhooks/stripe, "+
 			"and Connect's to POST /webhooks/stripe/connect once STRIPE_CONNECT_WEBHOOK_SECRET is set.")
 	})
 	return mux
@@ -185,14 +184,14 @@ func (s *server) listen(ctx context.Context, setting, addr string, h http.Handle
 	if err != nil {
 		return "", fmt.Errorf("%w. Stop what is using it, or change %s", err, setting)
 	}
-	srv := gate.NewServer(ctx, h, s.Log)
+	srv := web.NewServer(ctx, h, s.Log)
 	s.listeners = append(s.listeners, srv)
 	go func() {
 		if err := srv.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.failed <- err
 		}
 	}()
-	return gate.URL(addr, listener), nil
+	return web.URL(addr, listener), nil
 }
 
 // Close drains requests and jobs side by side, then closes the database.

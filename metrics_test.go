@@ -5,7 +5,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"paidonce/internal/stripesim"
+	"paidonce/internal/demo/stripesim"
 )
 
 func TestMetricsCountWhatHappened(t *testing.T) {

@@ -13,11 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	"paidonce/internal/db"
+	"paidonce/internal/demo/stripesim"
+	"paidonce/internal/demo/stripesim/model"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripesim"
-	model "paidonce/internal/stripesim/history"
 )
 
 var versions = []stripesim.Version{stripesim.Basil, stripesim.V2023, stripesim.Clover}

@@ -15,16 +15,16 @@ import (
 
 	"paidonce/internal/config"
 	"paidonce/internal/db"
-	"paidonce/internal/history"
+	"paidonce/internal/demo/standin"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/job"
+	"paidonce/internal/job/history"
 	"paidonce/internal/ledger"
-	"paidonce/internal/mend"
+	"paidonce/internal/ops/retention"
 	"paidonce/internal/outbox"
-	"paidonce/internal/retention"
-	"paidonce/internal/standin"
+	"paidonce/internal/owner/actions"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripesim"
 )
 
 func (s *testShop) rowsIn(from string) int {
@@ -154,7 +154,7 @@ func TestErasedDetailsDoNotComeBack(t *testing.T) {
 		}
 		s.app.SetFault(nil)
 		s.smtp.SetFault(nil)
-		must(mend.Actions{Shop: s.Shop}.RetryAll(context.Background()))
+		must(actions.Actions{Shop: s.Shop}.RetryAll(context.Background()))
 		s.drain()
 		for _, m := range s.messages() {
 			if m.Callback != outbox.Sent {

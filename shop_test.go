@@ -19,14 +19,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	"paidonce/internal/demo/standin"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/standin"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/outbox/alert"
 )
 
 const (

@@ -18,17 +18,17 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	"paidonce/internal/demo/standin"
+	"paidonce/internal/demo/stripesim"
+	"paidonce/internal/demo/stripesim/model"
 	"paidonce/internal/inbox"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/standin"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripesim"
-	model "paidonce/internal/stripesim/history"
 )
 
 var (

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"paidonce/internal/db"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/ledger"
-	"paidonce/internal/stripesim"
 )
 
 func newTestStore(t *testing.T) (s *store, path string) {

@@ -12,11 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"paidonce/internal/alert"
+	"paidonce/internal/clock"
 	"paidonce/internal/db"
-	"paidonce/internal/history"
 	"paidonce/internal/job"
-	"paidonce/internal/pause"
+	"paidonce/internal/job/history"
+	"paidonce/internal/outbox/alert"
 )
 
 const (
@@ -143,7 +143,7 @@ func (w *worker) attempt(ctx, jobCtx context.Context, q queue, j job.Job) {
 	w.log.Warn("job failed", "job", j.String(), "attempt", j.Attempts+1, "error", err.Error())
 	// The job stays claimed until its failure is on disk. Otherwise a full disk
 	// would have it run, and send, again and again without pause.
-	for w.store.writeBehind(jobCtx, func(tx *db.Tx) error { return w.fail(tx, q, j.Key, err) }) != nil && pause.For(ctx, pollEvery) == nil {
+	for w.store.writeBehind(jobCtx, func(tx *db.Tx) error { return w.fail(tx, q, j.Key, err) }) != nil && clock.Sleep(ctx, pollEvery) == nil {
 	}
 }
 
@@ -175,7 +175,7 @@ func (w *worker) finish(ctx context.Context, j job.Job, effect func(*db.Tx) erro
 			}
 			return effect(tx)
 		})
-		if !db.Unwritable(err) || pause.For(ctx, pollEvery) != nil {
+		if !db.Unwritable(err) || clock.Sleep(ctx, pollEvery) != nil {
 			return err
 		}
 	}

@@ -13,14 +13,14 @@ import (
 	"testing"
 	"time"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/outbox/alert"
 )
 
 // onSaleReads sets a fault for the worker's reads. Catch-up gets 403, so that

@@ -16,11 +16,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"paidonce/internal/billing"
 	"paidonce/internal/db"
+	sim "paidonce/internal/demo/stripesim"
 	"paidonce/internal/ledger"
 	"paidonce/internal/stripe"
-	sim "paidonce/internal/stripesim"
-	"paidonce/internal/writes"
 )
 
 // written is the answer to any of the writes.
@@ -438,7 +438,7 @@ func TestWriteFormIsErasedAndExpires(t *testing.T) {
 	s.failPosts(sim.ErrorBefore)
 	s.wantWriteError(w, http.StatusBadGateway, "outcome_unknown")
 	wantText(t, s.storedForms()[0], "Buyer%40example.com")
-	s.write(func(tx *db.Tx) error { return writes.Erase(tx, " BUYER@example.com") })
+	s.write(func(tx *db.Tx) error { return billing.Erase(tx, " BUYER@example.com") })
 	wantEqual(t, "forms after erasing", len(s.storedForms()), 0)
 
 	s.wantWriteError(writeCall{route: "/api/payment_intents", body: `{"reference":"abandoned","amount":900,"currency":"usd"}`}, http.StatusBadGateway, "outcome_unknown")

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"time"
 
-	"paidonce/internal/pause"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/clock"
+	"paidonce/internal/demo/stripesim"
 )
 
 const (
@@ -49,7 +49,7 @@ func (t *trial) timeErase(ctx context.Context) error {
 
 // timePrune has every payload pruned at once, as the server does when it starts.
 func (t *trial) timePrune(ctx context.Context) error {
-	if err := pause.For(ctx, time.Second); err != nil {
+	if err := clock.Sleep(ctx, time.Second); err != nil {
 		return err
 	}
 	if _, err := t.restart(ctx, "PAIDONCE_KEEP=1s"); err != nil {
@@ -126,7 +126,7 @@ func (t *trial) timeBeside(ctx context.Context, title string, p *process, done f
 			return fmt.Errorf("a webhook beside it: %w", err)
 		}
 		slowest = max(slowest, time.Since(sent))
-		if err := pause.For(ctx, trickleEvery); err != nil {
+		if err := clock.Sleep(ctx, trickleEvery); err != nil {
 			return err
 		}
 		if over, err = done(); err != nil {

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"paidonce/internal/pause"
+	"paidonce/internal/clock"
 
 	"github.com/go-json-experiment/json"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -90,7 +90,7 @@ func timeCallbacks(ctx context.Context, s *server, callbacks <-chan callback) ([
 	for range callbackSales {
 		reference := newReference()
 		webhook := newRequest(newEvent(reference))
-		if err := pause.For(ctx, callbackPause); err != nil {
+		if err := clock.Sleep(ctx, callbackPause); err != nil {
 			return nil, err
 		}
 		sent := time.Now()

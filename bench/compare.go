@@ -12,7 +12,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"paidonce/internal/pause"
+	"paidonce/internal/clock"
 )
 
 const (
@@ -85,7 +85,7 @@ func takeTurn(ctx context.Context, w *workspace, c contender, events int) (figur
 }
 
 func measure(ctx context.Context, s *server, events int) (figures, error) {
-	if err := pause.For(ctx, settleTime); err != nil {
+	if err := clock.Sleep(ctx, settleTime); err != nil {
 		return nil, err
 	}
 	idle, err := s.memory()

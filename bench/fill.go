@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"paidonce/internal/stripesim"
+	"paidonce/internal/demo/stripesim"
 )
 
 const (

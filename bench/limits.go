@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"paidonce/internal/pause"
+	"paidonce/internal/clock"
 )
 
 const (
@@ -63,7 +63,7 @@ func onPaidonce(measure func(context.Context, *server) (string, error), env ...s
 			return "", err
 		}
 		defer s.close()
-		if err := pause.For(ctx, settleTime); err != nil {
+		if err := clock.Sleep(ctx, settleTime); err != nil {
 			return "", err
 		}
 		finding, err := measure(ctx, s)
@@ -79,7 +79,7 @@ func probeIdle(ctx context.Context, s *server) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := pause.For(ctx, idleTime); err != nil {
+	if err := clock.Sleep(ctx, idleTime); err != nil {
 		return "", err
 	}
 	after, err := s.cpu()

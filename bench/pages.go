@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
+	"paidonce/internal/outbox/alert"
 )
 
 const (

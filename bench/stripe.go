@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"paidonce/internal/pause"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/clock"
+	"paidonce/internal/demo/stripesim"
 )
 
 const (
@@ -92,7 +92,7 @@ func probeBacklog(ctx context.Context, w *workspace, events int) (string, error)
 		if err := s.acknowledge(ctx, newRequests(events)); err != nil {
 			return "", err
 		}
-		if err := pause.For(ctx, backlogAge); err != nil {
+		if err := clock.Sleep(ctx, backlogAge); err != nil {
 			return "", err
 		}
 		browser, err := s.signIn()

@@ -7,18 +7,18 @@ import (
 	"strconv"
 	"time"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
-	"paidonce/internal/mend"
-	"paidonce/internal/search"
+	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner/actions"
+	"paidonce/internal/owner/search"
 	"paidonce/internal/stripe"
 )
 
 // patience is how long an action waits for its work, so that the next page can say how it went.
 const patience = 3 * time.Second
 
-type action func(r *http.Request) (mend.Result, error)
+type action func(r *http.Request) (actions.Result, error)
 
 // perform takes an action, and returns to the page that it was taken on.
 func (a *admin) perform(do action) http.HandlerFunc {
@@ -29,7 +29,7 @@ func (a *admin) perform(do action) http.HandlerFunc {
 		}
 		told := &notice{Text: result.Text}
 		switch {
-		case errors.As(err, new(mend.Refusal)):
+		case errors.As(err, new(actions.Refusal)):
 			told = &notice{err.Error(), bad}
 		case err != nil:
 			a.fail(w, r, err)
@@ -42,57 +42,57 @@ func (a *admin) perform(do action) http.HandlerFunc {
 	}
 }
 
-func onJob(do func(context.Context, job.Key) (mend.Result, error)) action {
-	return func(r *http.Request) (mend.Result, error) {
+func onJob(do func(context.Context, job.Key) (actions.Result, error)) action {
+	return func(r *http.Request) (actions.Result, error) {
 		key, err := job.ParseKey(r.PathValue("key"))
 		if err != nil {
-			return mend.Result{}, db.ErrNotFound
+			return actions.Result{}, db.ErrNotFound
 		}
 		return do(r.Context(), key)
 	}
 }
 
-func (a *admin) onSale(do func(context.Context, int64) (mend.Result, error)) action {
-	return func(r *http.Request) (mend.Result, error) {
+func (a *admin) onSale(do func(context.Context, int64) (actions.Result, error)) action {
+	return func(r *http.Request) (actions.Result, error) {
 		sale, err := search.Sale(a.DB.Read(r.Context()), r.PathValue("id"))
 		if err != nil {
-			return mend.Result{}, err
+			return actions.Result{}, err
 		}
 		return do(r.Context(), sale)
 	}
 }
 
-func (a *admin) retryAll(r *http.Request) (mend.Result, error) {
+func (a *admin) retryAll(r *http.Request) (actions.Result, error) {
 	return a.actions.RetryAll(r.Context())
 }
 
-func (a *admin) dismiss(r *http.Request) (mend.Result, error) {
+func (a *admin) dismiss(r *http.Request) (actions.Result, error) {
 	return a.actions.Dismiss(r.Context(), alert.ID(r.PostFormValue("alert")))
 }
 
-func (a *admin) replay(r *http.Request) (mend.Result, error) {
+func (a *admin) replay(r *http.Request) (actions.Result, error) {
 	return a.actions.Replay(r.Context(), stripe.ID(r.PathValue("id")))
 }
 
-func (a *admin) resendCallback(r *http.Request) (mend.Result, error) {
+func (a *admin) resendCallback(r *http.Request) (actions.Result, error) {
 	offered, err := a.offered(r)
 	if err != nil {
-		return mend.Result{}, err
+		return actions.Result{}, err
 	}
 	return a.actions.ResendCallback(r.Context(), r.PathValue("id"), offered)
 }
 
-func (a *admin) resendReceipt(r *http.Request) (mend.Result, error) {
+func (a *admin) resendReceipt(r *http.Request) (actions.Result, error) {
 	offered, err := a.offered(r)
 	if err != nil {
-		return mend.Result{}, err
+		return actions.Result{}, err
 	}
-	return a.onSale(func(ctx context.Context, sale int64) (mend.Result, error) {
+	return a.onSale(func(ctx context.Context, sale int64) (actions.Result, error) {
 		return a.actions.ResendReceipt(ctx, sale, offered)
 	})(r)
 }
 
-func (a *admin) resumeMail(r *http.Request) (mend.Result, error) {
+func (a *admin) resumeMail(r *http.Request) (actions.Result, error) {
 	return a.actions.ResumeMail(r.Context(), mailSeq(r))
 }
 

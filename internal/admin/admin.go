@@ -7,8 +7,8 @@ import (
 	"html/template"
 	"net/http"
 
-	"paidonce/internal/mail"
-	"paidonce/internal/mend"
+	"paidonce/internal/delivery/mail"
+	"paidonce/internal/owner/actions"
 	"paidonce/internal/shop"
 )
 
@@ -23,7 +23,7 @@ const (
 
 type admin struct {
 	*shop.Shop
-	actions   mend.Actions
+	actions   actions.Actions
 	mailer    *mail.Mailer
 	templates map[string]*template.Template
 	sessions  sessions
@@ -32,7 +32,7 @@ type admin struct {
 
 // New returns the handler of everything under /admin.
 func New(s *shop.Shop, mailer *mail.Mailer) http.Handler {
-	a := &admin{Shop: s, actions: mend.Actions{Shop: s}, mailer: mailer, guesses: newThrottle()}
+	a := &admin{Shop: s, actions: actions.Actions{Shop: s}, mailer: mailer, guesses: newThrottle()}
 	a.templates = parseTemplates(a.functions())
 
 	mux := http.NewServeMux()

@@ -9,15 +9,15 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"paidonce/internal/db"
+	"paidonce/internal/delivery/mail"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
-	"paidonce/internal/mail"
-	"paidonce/internal/mask"
-	"paidonce/internal/mend"
 	"paidonce/internal/outbox"
+	"paidonce/internal/owner/actions"
+	"paidonce/internal/owner/timeline"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
-	"paidonce/internal/timeline"
+	"paidonce/internal/text/mask"
 )
 
 func isLive(q db.Querier) (bool, error) {
@@ -41,9 +41,9 @@ func (a *admin) event(r *http.Request, q db.Querier) (page, error) {
 	}
 	t, timelineErr := timeline.OfEvent(q, e)
 	s, storyErr := storyOf(q, t, timelineErr)
-	payload, payloadErr := mask.Payload(q, e)
+	payload, payloadErr := inbox.MaskedPayload(q, e)
 	live, liveErr := isLive(q)
-	v := eventView{Event: e, story: s, Live: live, Payload: payload, CanReplay: mend.CanReplay(e) && payload != "" && len(s.Concerns) == 0}
+	v := eventView{Event: e, story: s, Live: live, Payload: payload, CanReplay: actions.CanReplay(e) && payload != "" && len(s.Concerns) == 0}
 	v.SalePage, err = salePage(q, e.Object)
 	return page{template: "event", Title: timeline.EventName(e.Type), Tab: "events", Data: v}, errors.Join(storyErr, payloadErr, liveErr, err)
 }

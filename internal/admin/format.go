@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"paidonce/internal/attention"
 	"paidonce/internal/config"
 	"paidonce/internal/job"
-	"paidonce/internal/mask"
 	"paidonce/internal/outbox"
+	"paidonce/internal/owner/attention"
+	"paidonce/internal/owner/timeline"
 	"paidonce/internal/stripe"
-	"paidonce/internal/timeline"
+	"paidonce/internal/text/mask"
 )
 
 func (a *admin) functions() template.FuncMap {

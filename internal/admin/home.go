@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"slices"
 
-	"paidonce/internal/alert"
-	"paidonce/internal/attention"
-	"paidonce/internal/console"
 	"paidonce/internal/db"
+	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
+	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner/attention"
 	"paidonce/internal/shop"
 )
 
@@ -44,7 +44,7 @@ func (a *admin) home(r *http.Request, q db.Querier) (page, error) {
 	latest, latestErr := ledger.Orders(q, ledger.OrderFilter{}, db.Page{Limit: ordersOnHome})
 	return page{template: "home", Title: "Home", Tab: "home", Data: homeView{
 		Status: status, Stranded: stranded, Groups: groups, Stuck: stuck.HasMore, Charts: charts, Latest: latest.Data,
-		Endpoint: cmp.Or(a.Config.PublicURL, "https://your-address") + "/webhooks/stripe", Listen: console.ListenCommand(r.Host), Off: a.switchedOff(),
+		Endpoint: cmp.Or(a.Config.PublicURL, "https://your-address") + "/webhooks/stripe", Listen: inbox.ListenCommand(r.Host), Off: a.switchedOff(),
 	}}, errors.Join(statusErr, strandedErr, groupsErr, stuckErr, chartsErr, latestErr)
 }
 

@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"paidonce/internal/db"
-	"paidonce/internal/export"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/search"
+	"paidonce/internal/owner/export"
+	"paidonce/internal/owner/search"
+	"paidonce/internal/owner/timeline"
 	"paidonce/internal/stripe"
-	"paidonce/internal/timeline"
 )
 
 const rowsPerPage = 50

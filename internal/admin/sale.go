@@ -6,12 +6,12 @@ import (
 	"net/http"
 	"strings"
 
-	"paidonce/internal/attention"
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
-	"paidonce/internal/search"
+	"paidonce/internal/owner/attention"
+	"paidonce/internal/owner/search"
+	"paidonce/internal/owner/timeline"
 	"paidonce/internal/stripe"
-	"paidonce/internal/timeline"
 )
 
 // story is a timeline, and what in it needs the owner.

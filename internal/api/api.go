@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"paidonce/internal/reply"
+	"paidonce/internal/billing"
 	"paidonce/internal/shop"
-	"paidonce/internal/writes"
+	"paidonce/internal/web"
 )
 
 type api struct {
@@ -30,7 +30,7 @@ type route struct {
 }
 
 func (a *api) routes() []route {
-	writer := writes.New(a.Shop)
+	writer := billing.New(a.Shop)
 	return []route{
 		{http.MethodGet, "/api/status", a.status},
 		{http.MethodGet, "/api/events", a.events},
@@ -64,11 +64,11 @@ func New(s *shop.Shop) http.Handler {
 		mux.Handle(route.method+" "+route.path, a.answer(route.serve))
 		mux.HandleFunc(route.path, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Allow", route.method)
-			reply.Error(w, http.StatusMethodNotAllowed, "method_not_allowed", fmt.Sprintf("%s takes %s, not %.20s.", route.path, route.method, r.Method))
+			web.Error(w, http.StatusMethodNotAllowed, "method_not_allowed", fmt.Sprintf("%s takes %s, not %.20s.", route.path, route.method, r.Method))
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		reply.Error(w, http.StatusNotFound, "not_found", fmt.Sprintf("There is no route %.100q. docs/openapi.yaml lists them.", r.URL.Path))
+		web.Error(w, http.StatusNotFound, "not_found", fmt.Sprintf("There is no route %.100q. docs/openapi.yaml lists them.", r.URL.Path))
 	})
 	return a.authorize(mux)
 }
@@ -92,23 +92,23 @@ func (a *api) authorize(next http.Handler) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		reply.Error(w, http.StatusUnauthorized, code, message)
+		web.Error(w, http.StatusUnauthorized, code, message)
 	}
 }
 
 func (a *api) answer(serve endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := serve(r)
-		switch p, known := errors.AsType[*reply.Problem](err); {
+		switch p, known := errors.AsType[*web.Problem](err); {
 		case err == nil:
-			reply.JSON(w, http.StatusOK, body)
+			web.JSON(w, http.StatusOK, body)
 		case known:
-			reply.Error(w, p.Status, p.Code, p.Message)
+			web.Error(w, p.Status, p.Code, p.Message)
 		default:
 			if r.Context().Err() == nil {
 				a.Log.Error("API request failed", "route", r.Pattern, "error", err)
 			}
-			reply.Error(w, http.StatusInternalServerError, "internal", "The request failed, and is safe to repeat. The server's log has the cause.")
+			web.Error(w, http.StatusInternalServerError, "internal", "The request failed, and is safe to repeat. The server's log has the cause.")
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
-	"paidonce/internal/reply"
+	"paidonce/internal/web"
 )
 
 // A param takes a parameter's value, which is trimmed and not empty. Its error
@@ -32,7 +32,7 @@ func (p params) read(r *http.Request) error {
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		switch set, value := p[name], strings.TrimSpace(query.Get(name)); {
 		case set == nil:
-			return reply.Problemf(http.StatusBadRequest, "unknown_parameter", "There is no parameter %.100q. This route takes %s.", name, p.names())
+			return web.Problemf(http.StatusBadRequest, "unknown_parameter", "There is no parameter %.100q. This route takes %s.", name, p.names())
 		case len(query[name]) > 1:
 			return invalid("The parameter %s is given more than once.", name)
 		case value == "":
@@ -54,7 +54,7 @@ func (p params) names() string {
 }
 
 func invalid(format string, args ...any) error {
-	return reply.Problemf(http.StatusBadRequest, "invalid_parameter", format, args...)
+	return web.Problemf(http.StatusBadRequest, "invalid_parameter", format, args...)
 }
 
 // party adds the parameters that say who bought.
@@ -111,7 +111,7 @@ func listed[T any](list db.List[T], err error) (any, error) {
 func named[ID ~string, T any](r *http.Request, q db.Querier, what string, get func(db.Querier, ID) (T, error)) (any, error) {
 	v, err := get(q, pathID[ID](r))
 	if errors.Is(err, db.ErrNotFound) {
-		return nil, reply.Problemf(http.StatusNotFound, "not_found", "There is no %s %.100q.", what, pathID[ID](r))
+		return nil, web.Problemf(http.StatusNotFound, "not_found", "There is no %s %.100q.", what, pathID[ID](r))
 	}
 	return v, err
 }

@@ -4,10 +4,10 @@ import (
 	"net/http"
 	"time"
 
-	"paidonce/internal/access"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
+	"paidonce/internal/ledger/access"
 	"paidonce/internal/outbox"
 	"paidonce/internal/stripe"
 )

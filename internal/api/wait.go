@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"paidonce/internal/db"
-	"paidonce/internal/gate"
 	"paidonce/internal/ledger"
+	"paidonce/internal/web"
 )
 
 const (
@@ -51,7 +51,7 @@ func (a *api) waitUntilPaid(r *http.Request, f ledger.OrderFilter, patience time
 		case <-wake:
 		case <-ctx.Done():
 			return false
-		case <-gate.Stopping(r):
+		case <-web.Stopping(r):
 			return false
 		}
 		return true

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"paidonce/internal/reply"
-	"paidonce/internal/writes"
+	"paidonce/internal/billing"
+	"paidonce/internal/web"
 )
 
 const maxBody = 256 << 10
@@ -37,18 +37,18 @@ var jsonKinds = map[reflect.Kind]string{reflect.String: "a string", reflect.Int6
 
 func badBody(err error) error {
 	if errors.As(err, new(*http.MaxBytesError)) {
-		return reply.Problemf(http.StatusRequestEntityTooLarge, "too_large", "The body is larger than %d KiB.", maxBody>>10)
+		return web.Problemf(http.StatusRequestEntityTooLarge, "too_large", "The body is larger than %d KiB.", maxBody>>10)
 	}
 	e, wellFormed := errors.AsType[*json.SemanticError](err)
 	switch {
 	case !wellFormed:
-		return reply.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object: %.200s.", strings.TrimPrefix(err.Error(), "jsontext: "))
+		return web.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object: %.200s.", strings.TrimPrefix(err.Error(), "jsontext: "))
 	case e.JSONPointer == "":
-		return reply.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object, in braces.")
+		return web.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object, in braces.")
 	case errors.Is(err, json.ErrUnknownName):
-		return reply.Problemf(http.StatusBadRequest, "unknown_parameter", "There is no field %.100q. docs/openapi.yaml lists them.", fieldAt(e.JSONPointer))
-	case errors.Is(err, writes.ErrNotPositive):
-		return invalid("The field %s %v, with no quotes or decimal point.", fieldAt(e.JSONPointer), writes.ErrNotPositive)
+		return web.Problemf(http.StatusBadRequest, "unknown_parameter", "There is no field %.100q. docs/openapi.yaml lists them.", fieldAt(e.JSONPointer))
+	case errors.Is(err, billing.ErrNotPositive):
+		return invalid("The field %s %v, with no quotes or decimal point.", fieldAt(e.JSONPointer), billing.ErrNotPositive)
 	}
 	return invalid("The field %.100s must be %s.", fieldAt(e.JSONPointer), jsonKinds[e.GoType.Kind()])
 }

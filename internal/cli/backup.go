@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"paidonce/internal/backup"
+	"paidonce/internal/ops/backup"
 )
 
 func (env Env) backup() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"paidonce/internal/doctor"
-	"paidonce/internal/plain"
+	"paidonce/internal/ops/doctor"
+	"paidonce/internal/text"
 )
 
 func (env Env) doctor() *cobra.Command {
@@ -33,7 +33,7 @@ func (env Env) doctor() *cobra.Command {
 		report := doctor.Examine(cmd.Context(), c, mistakes, *timeout)
 		err := show(report, func(w io.Writer) {
 			for _, f := range report.Findings {
-				fmt.Fprintf(w, "%-8s %-12s %s\n", f.Level, f.Topic, plain.Line(f.Text))
+				fmt.Fprintf(w, "%-8s %-12s %s\n", f.Level, f.Topic, text.Line(f.Text))
 				if f.Fix != "" {
 					fmt.Fprintf(w, "%21s Fix: %s\n", "", f.Fix)
 				}

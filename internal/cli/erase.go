@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"paidonce/internal/retention"
+	"paidonce/internal/ops/retention"
 	"paidonce/internal/shop"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"paidonce/internal/export"
 	"paidonce/internal/ledger"
+	"paidonce/internal/owner/export"
 	"paidonce/internal/shop"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paidonce/internal/config"
-	"paidonce/internal/importer"
+	"paidonce/internal/inbox/importer"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 )

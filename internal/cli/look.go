@@ -11,17 +11,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"paidonce/internal/alert"
-	"paidonce/internal/attention"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
-	"paidonce/internal/mask"
-	"paidonce/internal/plain"
-	"paidonce/internal/search"
+	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner/attention"
+	"paidonce/internal/owner/search"
+	"paidonce/internal/owner/timeline"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
-	"paidonce/internal/timeline"
+	"paidonce/internal/text"
 )
 
 // itemsInStatus is how many items of each kind status lists.
@@ -92,11 +91,11 @@ func (r statusReport) write(w io.Writer) {
 
 func writeItems(w io.Writer, items []attention.Item) {
 	for _, item := range items {
-		fmt.Fprintf(w, "\n! %s\n  %s\n", item.Title, plain.Line(item.Text))
+		fmt.Fprintf(w, "\n! %s\n  %s\n", item.Title, text.Line(item.Text))
 		if id := cmp.Or(string(item.Order), string(item.Object)); id != "" {
-			fmt.Fprintf(w, "  See: paidonce orders %s\n", plain.Line(id))
+			fmt.Fprintf(w, "  See: paidonce orders %s\n", text.Line(id))
 		} else if item.Event != "" {
-			fmt.Fprintf(w, "  See: paidonce events %s\n", plain.Line(string(item.Event)))
+			fmt.Fprintf(w, "  See: paidonce events %s\n", text.Line(string(item.Event)))
 		}
 		if item.Job != "" {
 			fmt.Fprintf(w, "  Run it now: paidonce retry %s\n", item.Job)
@@ -237,7 +236,7 @@ func writeOrder(w io.Writer, o ledger.Order) {
 }
 
 func writeMore(w io.Writer, last string) {
-	fmt.Fprintf(w, "\nThere are more: add --after %s\n", plain.Line(last))
+	fmt.Fprintf(w, "\nThere are more: add --after %s\n", text.Line(last))
 }
 
 // noSuch names what was not found.
@@ -289,7 +288,7 @@ func showEvent(q db.Querier, id string, show printer) error {
 		return noSuch(err, "event", id)
 	}
 	story, storyErr := timeline.OfEvent(q, e)
-	payload, err := mask.Payload(q, e)
+	payload, err := inbox.MaskedPayload(q, e)
 	if err := errors.Join(storyErr, err); err != nil {
 		return err
 	}
@@ -310,7 +309,7 @@ func showEvent(q db.Querier, id string, show printer) error {
 		fmt.Fprintln(w, "\nPayload")
 		for line := range strings.Lines(cmp.Or(payload, "It is no longer kept.")) {
 			indent := len(line) - len(strings.TrimLeft(line, " "))
-			fmt.Fprintln(w, line[:indent]+plain.Line(line))
+			fmt.Fprintln(w, line[:indent]+text.Line(line))
 		}
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paidonce/internal/db"
-	"paidonce/internal/plain"
+	"paidonce/internal/text"
 )
 
 // table lines up rows of cells, each made harmless for a terminal.
@@ -34,7 +34,7 @@ func (t table) writeTo(w io.Writer) {
 			if at, ok := cell.(time.Time); ok {
 				cell = at.Local().Format(time.DateTime)
 			}
-			texts[i] = plain.Line(fmt.Sprint(cell))
+			texts[i] = text.Line(fmt.Sprint(cell))
 		}
 		fmt.Fprintln(columns, strings.Join(texts, "\t"))
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"paidonce/internal/db"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/demo/stripesim"
 )
 
 // senders is how many webhooks are under way at once.

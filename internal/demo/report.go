@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"paidonce/internal/demo/standin"
 	"paidonce/internal/outbox"
-	"paidonce/internal/standin"
 )
 
 type tally struct{ deliveries, events, orders int }

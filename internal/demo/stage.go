@@ -15,10 +15,10 @@ import (
 
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	"paidonce/internal/demo/standin"
+	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/job"
 	"paidonce/internal/shop"
-	"paidonce/internal/standin"
-	"paidonce/internal/stripesim"
 )
 
 const (

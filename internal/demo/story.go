@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"paidonce/internal/standin"
-	"paidonce/internal/stripesim"
+	"paidonce/internal/demo/standin"
+	"paidonce/internal/demo/stripesim"
 )
 
 const (

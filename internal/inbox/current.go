@@ -8,7 +8,7 @@ import (
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripeapi"
+	"paidonce/internal/stripe/client"
 )
 
 // current returns the state at Stripe of what an event tells of. If a read
@@ -27,7 +27,7 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 	stored := objects.Find(subject.ID)
 	wasRead := stored != nil && stored.AsOf.Fetched
 	if !wasRead || stored.AsOf.Micro/1000 <= j.QueuedAt.UnixMilli() && (replayed || !shows(objects, e)) {
-		objects, err = p.Stripe.Sale(ctx, stripeapi.Want{Kind: e.Kind, ID: subject.ID, Links: subject.Links,
+		objects, err = p.Stripe.Sale(ctx, client.Want{Kind: e.Kind, ID: subject.ID, Links: subject.Links,
 			Refunds: e.Type == "charge.refunded" || len(objects.Refunds) > 0,
 			Alone:   e.Kind == stripe.KindSubscription && wasRead && !replayed})
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/stripe"
+	"paidonce/internal/text/mask"
 )
 
 // Source is how an event first reached us.
@@ -174,4 +175,16 @@ func Replay(tx *db.Tx, e Event) (bool, error) {
 		return false, ErrPruned
 	}
 	return true, job.Add(tx, e.Job(), tx.Now)
+}
+
+// MaskedPayload returns an event's body indented and with its secrets hidden,
+// or "" if it is no longer kept.
+func MaskedPayload(q db.Querier, e Event) (string, error) {
+	body, err := Payload(q, e.Seq)
+	if errors.Is(err, ErrPruned) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return mask.JSON(body)
 }

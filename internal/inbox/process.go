@@ -14,14 +14,14 @@ import (
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripeapi"
+	"paidonce/internal/stripe/client"
 )
 
 // Processor takes events through the ledger.
 type Processor struct {
 	DB       *db.DB
 	Ledger   *ledger.Ledger
-	Stripe   *stripeapi.Client // nil without a key: the payload is then the state
+	Stripe   *client.Client // nil without a key: the payload is then the state
 	Log      *slog.Logger
 	Finished func(took time.Duration) // told how long each event waited for its outcome
 
@@ -111,7 +111,7 @@ func (p *Processor) load(ctx context.Context, j job.Job) (*stripe.Event, error) 
 
 // explain turns an error from Stripe into a job's failure.
 func explain(err error) error {
-	refusal, ok := errors.AsType[*stripeapi.Error](err)
+	refusal, ok := errors.AsType[*client.Error](err)
 	switch {
 	case !ok:
 		return err

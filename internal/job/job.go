@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"paidonce/internal/db"
-	"paidonce/internal/history"
+	"paidonce/internal/job/history"
 )
 
 // Kind says what a job does, and what its subject is the seq of. Each kind has

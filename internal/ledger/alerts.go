@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"paidonce/internal/alert"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
 )
 

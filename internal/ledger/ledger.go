@@ -11,10 +11,10 @@ import (
 	"errors"
 	"fmt"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/db"
-	"paidonce/internal/history"
+	"paidonce/internal/job/history"
 	"paidonce/internal/outbox"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
+	"paidonce/internal/outbox/alert"
 )
 
 // Outbox says which deliveries are switched on. What is recorded while one is

@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 
-	"paidonce/internal/alert"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripeapi"
+	"paidonce/internal/stripe/client"
 )
 
 // Shop is the parts that everything else is built on.
@@ -22,7 +22,7 @@ type Shop struct {
 	DB     *db.DB
 	Log    *slog.Logger
 	Ledger *ledger.Ledger
-	Stripe *stripeapi.Client // nil without a key
+	Stripe *client.Client // nil without a key
 }
 
 // New puts a shop together. observe is told of each request to Stripe.
@@ -36,7 +36,7 @@ func New(c *config.Config, d *db.DB, log *slog.Logger, installed stripe.Time, ob
 		s.Ledger.Outbox.Mails = append([]outbox.MailKind{outbox.Digest}, c.BuyerMails...)
 	}
 	if c.StripeKey != "" {
-		s.Stripe = stripeapi.New(stripeapi.Options{Key: string(c.StripeKey), BaseURL: c.StripeBase, PerSecond: c.StripeRate,
+		s.Stripe = client.New(client.Options{Key: string(c.StripeKey), BaseURL: c.StripeBase, PerSecond: c.StripeRate,
 			RetryWait: c.RetryBase / 8, Now: d.Now, Observe: observe})
 	}
 	return s

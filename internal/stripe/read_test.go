@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"paidonce/internal/stripesim"
+	"paidonce/internal/demo/stripesim"
 )
 
 func event(object, previous string) []byte {

@@ -1,0 +1,134 @@
+// Package billing creates Checkout Sessions, PaymentIntents and refunds at
+// Stripe, once for each of the shop's references.
+//
+// Three things stand between a repeated request and a second object, and each
+// covers for another:
+//
+//   - The record, committed before anything is sent, outlives Stripe's keys.
+//   - The idempotency key, derived from the reference, outlives a lost record.
+//   - The object's metadata names the reference and the request, and outlives
+//     both. Every send but a sale's very first is preceded by a search for it.
+//
+// A key is given up only on Stripe's word that it is spent: on a refusal, on
+// other parameters, or on a session that has expired. attempt.go has the steps.
+package billing
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/singleflight"
+
+	"paidonce/internal/money"
+	"paidonce/internal/shop"
+	"paidonce/internal/stripe"
+	"paidonce/internal/stripe/client"
+	"paidonce/internal/web"
+)
+
+// timeLimit bounds one request, with all its reads and retries.
+const timeLimit = 50 * time.Second
+
+// scope is a set of references. Sessions and PaymentIntents share one, since
+// either takes the money for a sale.
+type scope string
+
+const (
+	saleScope   scope = "sale"
+	refundScope scope = "refund"
+)
+
+// The metadata that is written beside the shop's own.
+const (
+	refundKey = "paidonce_refund"  // a refund's reference; a sale's is stripe.ReferenceKey
+	digestKey = "paidonce_request" // tells the same request from another, without the record
+)
+
+func (s scope) referenceKey() string {
+	if s == refundScope {
+		return refundKey
+	}
+	return stripe.ReferenceKey
+}
+
+// Where at Stripe each kind of object is created and listed.
+var (
+	sessionsPath = client.Resources[stripe.KindSession].Path
+	intentsPath  = client.Resources[stripe.KindIntent].Path
+	refundsPath  = client.Resources[stripe.KindRefund].Path
+)
+
+// request is what a caller asked for, checked and tidied.
+type request struct {
+	scope     scope
+	path      string
+	reference string
+	email     string
+	payment   string // that a refund is of
+	digest    string
+
+	// params returns the SDK's parameters, given the metadata that marks the object.
+	params func(ctx context.Context, marks stripe.Metadata) (any, error)
+}
+
+// object is what is read of a Checkout Session, a PaymentIntent or a refund.
+// It can hold a client secret, so it is never stored or logged.
+type object struct {
+	ID           stripe.ID       `json:"id"`
+	Status       stripe.Status   `json:"status"`
+	Created      stripe.Time     `json:"created"`
+	Metadata     stripe.Metadata `json:"metadata"`
+	URL          stripe.Text     `json:"url"`
+	ExpiresAt    stripe.Time     `json:"expires_at"`
+	ClientSecret stripe.Text     `json:"client_secret"`
+	Amount       int64           `json:"amount"`
+	Currency     money.Currency  `json:"currency"`
+}
+
+// Writer makes the writes of one server. Errors that are the caller's to know
+// are of type *web.Problem.
+type Writer struct {
+	shop    *shop.Shop
+	flights singleflight.Group // by reference; only one server runs on a database
+}
+
+// New returns a writer.
+func New(s *shop.Shop) *Writer { return &Writer{shop: s} }
+
+// write returns the one object of a request's reference, as it now is. body is
+// the tidied request, whose JSON must stay the same from release to release.
+func (w *Writer) write(ctx context.Context, req request, body any) (object, error) {
+	if w.shop.Stripe == nil {
+		return object{}, web.Problemf(http.StatusServiceUnavailable, "no_stripe_key",
+			"Writes to Stripe are off. To turn them on, set STRIPE_SECRET_KEY and restart.")
+	}
+	canonical, err := json.Marshal(body, json.Deterministic(true))
+	if err != nil {
+		return object{}, err
+	}
+	sum := sha256.Sum256(append([]byte(req.path), canonical...))
+	req.digest = hex.EncodeToString(sum[:16])
+
+	type flight struct {
+		digest string
+		object object
+	}
+	// A caller with another body waits its turn, and is then judged by the record.
+	for ctx.Err() == nil {
+		landed, err, _ := w.flights.Do(string(req.scope)+" "+req.reference, func() (any, error) {
+			// Others share this result, and a send that is cut off has an unknown outcome.
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeLimit)
+			defer cancel()
+			o, err := (&attempt{Shop: w.shop, request: req}).run(client.Urgent(ctx))
+			return flight{req.digest, o}, err
+		})
+		if f := landed.(flight); f.digest == req.digest {
+			return f.object, err
+		}
+	}
+	return object{}, ctx.Err()
+}

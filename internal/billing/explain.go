@@ -1,0 +1,63 @@
+package billing
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"paidonce/internal/ledger"
+	"paidonce/internal/stripe/client"
+	"paidonce/internal/web"
+)
+
+func (a *attempt) conflict() error {
+	outcome := "whose outcome is not known yet. Repeat that request to settle it"
+	if a.rec.state == created {
+		outcome = "which created " + string(a.rec.object) + ". Repeat that request to get it"
+	}
+	return web.Problemf(http.StatusConflict, "reference_conflict",
+		"The reference %q was used with another body, %s, or give a new %s a new reference.", a.reference, outcome, a.scope)
+}
+
+func (a *attempt) alreadyPaid(o ledger.Order) error {
+	return web.Problemf(http.StatusConflict, "already_paid",
+		"The reference %q cannot be paid again: it has the order %s, which is %s. Give a new sale a new reference.", a.reference, o.ID, o.Status)
+}
+
+// explain tells the caller what a failure at Stripe means for the request, and
+// what to do next. Other errors pass through.
+func (a *attempt) explain(err error) error {
+	e, fromStripe := errors.AsType[*client.Error](err)
+	if !fromStripe && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, errAgain) {
+		return err
+	}
+	a.Log.Warn("write to Stripe failed", "scope", a.scope, "reference", a.reference, "state", a.rec.state, "error", logged(err, e))
+	cause := strings.TrimSuffix(err.Error(), ".")
+	switch {
+	case a.rec.state == unknown:
+		if fromStripe && replayed(e.Header) {
+			cause += ". Stripe shows nothing for it so far, and gives this same answer for about a day"
+		}
+		return web.Problemf(http.StatusBadGateway, "outcome_unknown",
+			"It is not known whether Stripe carried this out. %s. Repeat the request with the same reference and body: it never takes effect twice.", cause)
+	case a.rec.state == created:
+		return web.Problemf(http.StatusBadGateway, "stripe_unavailable",
+			"This reference has %s, which could not be read. %s. Repeat the request later.", a.rec.object, cause)
+	case fromStripe && judged(e):
+		if about := strings.TrimSpace(e.Code + " " + e.Param); about != "" {
+			cause += " [" + about + "]"
+		}
+		return web.Problemf(http.StatusBadRequest, "stripe_refused",
+			"%s. Nothing was created: correct the request and send it again, under the same reference if you like.", cause)
+	}
+	return web.Problemf(http.StatusBadGateway, "stripe_unavailable", "%s. Repeat the request later.", cause)
+}
+
+// logged leaves out the words of a refusal, which can quote a buyer's details.
+func logged(err error, e *client.Error) error {
+	if e == nil || !judged(e) {
+		return err
+	}
+	return &client.Error{Status: e.Status, Message: e.Type + " " + e.Code + " " + e.Param, RequestID: e.RequestID}
+}

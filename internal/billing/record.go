@@ -1,0 +1,80 @@
+package billing
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"paidonce/internal/db"
+	"paidonce/internal/ledger"
+	"paidonce/internal/stripe"
+)
+
+// state is what is known of a reference's latest request.
+type state string
+
+const (
+	unsent  state = ""        // there is none; never stored
+	expired state = "expired" // its Checkout Session can no longer be paid; never stored
+	unknown state = "unknown" // it may have been sent, and may have created an object
+	created state = "created"
+	refused state = "refused" // it created nothing, so another body may take its place
+)
+
+// record is a row of the table writes.
+type record struct {
+	scope      scope
+	reference  string
+	digest     string
+	generation int
+	state      state
+	since      time.Time
+	sent       time.Time
+	object     stripe.ID
+	form       string
+	email      string
+}
+
+// key derives from the reference and a count alone, so that a database that
+// forgot the record meets the same keys again, in the same order. It leaves the
+// body out, so that Stripe refuses another body too.
+func (r *record) key() string {
+	sum := sha256.Sum256([]byte(r.reference))
+	return fmt.Sprintf("paidonce-%s-%.160s-%x-%d", r.scope, url.QueryEscape(r.reference), sum[:16], r.generation)
+}
+
+// load returns a reference's record, or one that is unsent.
+func load(q db.Querier, s scope, reference string) (record, error) {
+	r, err := db.One(q, func(r *record) []any {
+		return []any{&r.digest, &r.generation, &r.state, db.Time(&r.since), db.Time(&r.sent), &r.object, db.Text(&r.form), db.Text(&r.email)}
+	}, `SELECT digest, generation, state, since_ms, sent_ms, object, form, email_key FROM writes WHERE scope = ? AND reference = ?`, s, reference)
+	if errors.Is(err, db.ErrNotFound) {
+		err = nil
+	}
+	r.scope, r.reference = s, reference
+	return r, err
+}
+
+// save writes the record. A form holds a buyer's details, and is needed only to
+// repeat it under its key, so it goes with the outcome or else with the key.
+func (r record) save(tx *db.Tx) error {
+	if r.state != unknown {
+		r.form, r.email = "", ""
+	}
+	err := tx.Exec(`REPLACE INTO writes (scope, reference, digest, generation, key, state, since_ms, sent_ms, object, form, email_key)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, r.scope, r.reference, r.digest, r.generation, r.key(), r.state,
+		r.since.UnixMilli(), r.sent.UnixMilli(), r.object, db.Null(r.form), db.Null(ledger.Fold(r.email)))
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE writes SET form = NULL, email_key = NULL WHERE (scope, reference) IN
+		(SELECT scope, reference FROM writes WHERE form IS NOT NULL AND sent_ms < ? LIMIT 100)`, tx.Now.Add(-keyLife).UnixMilli())
+}
+
+// Erase drops the stored requests that hold a buyer's address. What prevents a
+// repeat stays.
+func Erase(tx *db.Tx, email string) error {
+	return tx.Exec(`UPDATE writes SET form = NULL, email_key = NULL WHERE email_key = ?`, ledger.Fold(email))
+}

@@ -1,0 +1,127 @@
+// Package callback delivers messages to the shop's app, signed as Standard
+// Webhooks. The jobs table keeps them in order and decides when to try again.
+package callback
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"paidonce/internal/config"
+	"paidonce/internal/db"
+	"paidonce/internal/job"
+	"paidonce/internal/job/history"
+	"paidonce/internal/outbox"
+	"paidonce/internal/shop"
+)
+
+// Slots is how many callbacks are under way at once.
+const Slots = 16
+
+// Sender runs callback jobs.
+type Sender struct {
+	db     *db.DB
+	app    *app
+	signer *webhooks.Webhook
+}
+
+// New returns a sender for a shop that has a callback URL.
+func New(s *shop.Shop) (*Sender, error) {
+	signer, err := webhooks.NewWebhook(string(s.Config.CallbackSecret))
+	if err != nil {
+		return nil, fmt.Errorf("PAIDONCE_CALLBACK_SECRET: %w", err)
+	}
+	return &Sender{db: s.DB, app: newApp(s.Config.CallbackURL), signer: signer}, nil
+}
+
+// Run is the job.Runner that delivers one message. Only a 2xx answer accepts it.
+func (s *Sender) Run(ctx context.Context, j job.Job, finish job.Finish) error {
+	m, err := outbox.MessageAt(s.db.Read(ctx), j.Subject)
+	if err != nil {
+		return fmt.Errorf("read the message: %w", err)
+	}
+	r, err := s.request(ctx, m)
+	if err != nil {
+		return err
+	}
+	a, err := s.app.ask(r)
+	if err != nil {
+		return err
+	}
+	if a.status/100 != 2 {
+		return &job.Failure{Err: s.app.refusal(a, buyerDetails(m)...), RetryAfter: a.retryAfter()}
+	}
+	return finish(func(tx *db.Tx) error {
+		if err := outbox.Settle(tx, j.Key, outbox.Sent); err != nil {
+			return err
+		}
+		return j.Note(tx, history.Sent, fmt.Sprintf("Your app accepted it with %s.", a.statusLine()))
+	})
+}
+
+func (s *Sender) request(ctx context.Context, m outbox.Message) (*http.Request, error) {
+	body, err := json.Marshal(m, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, fmt.Errorf("write the message: %w", err)
+	}
+	now := time.Now() // not the database's clock: the app compares it with its own
+	signature, err := s.signer.Sign(m.ID, now, body)
+	if err != nil {
+		return nil, fmt.Errorf("sign the message: %w", err)
+	}
+	r, err := s.app.request(ctx, http.MethodPost, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	r.Header.Set("Content-Type", "application/json")
+	r.Header.Set(webhooks.HeaderWebhookID, m.ID)
+	r.Header.Set(webhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	r.Header.Set(webhooks.HeaderWebhookSignature, signature)
+	return r, nil
+}
+
+// buyerDetails returns what an app's error page might repeat of the buyer,
+// other than their mail address.
+func buyerDetails(m outbox.Message) []string {
+	var buyer struct {
+		Name     string `json:"name"`
+		Shipping struct {
+			Name    string `json:"name"`
+			Phone   string `json:"phone"`
+			Address struct {
+				Line1 string `json:"line1"`
+			} `json:"address"`
+		} `json:"shipping"`
+	}
+	_ = json.Unmarshal(m.Data, &buyer, jsontext.AllowInvalidUTF8(true)) // the ledger wrote it
+	return []string{buyer.Name, buyer.Shipping.Name, buyer.Shipping.Phone, buyer.Shipping.Address.Line1}
+}
+
+// Check reports whether the callback URL, which must be set, answers at all. It
+// sends a HEAD request and no message. An app that routes only POST may well
+// say 404 or 405 to that, so only answers that a POST would get too are errors.
+func Check(ctx context.Context, c *config.Config) error {
+	app := newApp(c.CallbackURL)
+	defer app.client.CloseIdleConnections()
+	r, err := app.request(ctx, http.MethodHead, nil)
+	if err != nil {
+		return err
+	}
+	a, err := app.ask(r)
+	if err != nil {
+		return err
+	}
+	switch a.status {
+	case http.StatusMovedPermanently, http.StatusPermanentRedirect,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return app.refusal(a)
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package mail
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"paidonce/internal/db"
+	"paidonce/internal/job"
+	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
+	"paidonce/internal/outbox/alert"
+	"paidonce/internal/shop"
+	"paidonce/internal/text"
+)
+
+const (
+	maxListed   = 20  // alerts in one digest; the rest are counted
+	digestGap   = 30  // times PAIDONCE_RETRY_BASE, between two digests
+	gatherBatch = 500 // alerts in one transaction
+	// A digest is queued this far ahead and brought forward once it has all its
+	// alerts. After a crash in between, it goes out with those it has.
+	gatherTime = time.Minute
+)
+
+// Digest is the job.Runner that gathers the alerts that are due and untold
+// into one mail to the owner, and queues itself for the next.
+func (m *Mailer) Digest(ctx context.Context, j job.Job, finish job.Finish) error {
+	q, now := m.shop.DB.Read(ctx), m.shop.DB.Now()
+	last, notBefore, err := m.lastDigest(q, now)
+	if err != nil {
+		return fmt.Errorf("read the last digest: %w", err)
+	}
+	var digest outbox.Mail
+	if !now.Before(notBefore) {
+		if digest, err = m.gather(ctx, now, last); err != nil {
+			return fmt.Errorf("gather alerts: %w", err)
+		}
+	}
+	return finish(func(tx *db.Tx) error {
+		if _, err := job.Get(tx, digest.Job()); err == nil {
+			if err := job.Add(tx, digest.Job(), tx.Now); err != nil {
+				return err
+			}
+		} else if !errors.Is(err, db.ErrNotFound) {
+			return err
+		}
+		next, err := db.All(tx, db.Self[int64], `SELECT mail_ms FROM alerts WHERE mail_ms IS NOT NULL ORDER BY mail_ms LIMIT 1`)
+		if len(next) == 0 {
+			return err
+		}
+		at := time.UnixMilli(next[0]).Add(m.shop.Ledger.Alerts.Gather)
+		if at.Before(notBefore) {
+			at = notBefore
+		}
+		return job.Add(tx, j.Key, at)
+	})
+}
+
+// lastDigest returns the latest digest's seq, or 0, and the earliest time for
+// another. While one is still being tried the next keeps waiting, so that the
+// mail server's return brings the owner two digests and not hundreds.
+func (m *Mailer) lastDigest(q db.Querier, now time.Time) (seq int64, notBefore time.Time, err error) {
+	last, err := db.One(q, func(d *outbox.Mail) []any { return []any{&d.Seq, &d.Kind, db.Time(&d.CreatedAt)} },
+		`SELECT seq, kind, created_ms FROM mails WHERE sale IS NULL ORDER BY seq DESC LIMIT 1`)
+	if errors.Is(err, db.ErrNotFound) {
+		return 0, time.Time{}, nil
+	} else if err != nil {
+		return 0, time.Time{}, err
+	}
+	gap := digestGap * m.shop.Config.RetryBase
+	switch sending, err := job.Get(q, last.Job()); {
+	case err == nil && sending.State != job.Dead:
+		return last.Seq, now.Add(gap), nil
+	case err != nil && !errors.Is(err, db.ErrNotFound):
+		return 0, time.Time{}, err
+	}
+	return last.Seq, last.CreatedAt.Add(gap), nil
+}
+
+const dueAlerts = `FROM alerts WHERE mail_ms <= ?1 ORDER BY mail_ms, id LIMIT ?2`
+
+// gather puts every alert that is due into a new digest, a batch at a time. The
+// digest's Seq is 0 if there was none.
+func (m *Mailer) gather(ctx context.Context, now time.Time, last int64) (outbox.Mail, error) {
+	digest := outbox.Mail{Kind: outbox.Digest}
+	for taken := int64(gatherBatch); taken == gatherBatch; {
+		begun := digest.Seq != 0
+		err := m.shop.DB.Write(ctx, func(tx *db.Tx) (err error) {
+			taken = 0
+			if !begun {
+				if digest.Seq, err = m.queueDigest(tx, now, last); digest.Seq == 0 {
+					return err
+				}
+			}
+			taken, err = tx.Change(`UPDATE alerts SET mail = ?3, mail_ms = NULL WHERE id IN (SELECT id `+dueAlerts+`)`,
+				now.UnixMilli(), gatherBatch, digest.Seq)
+			return err
+		})
+		if err != nil {
+			return outbox.Mail{}, err
+		}
+	}
+	return digest, nil
+}
+
+// queueDigest records a digest under an ID from its first alerts, which a
+// restored database repeats. It returns 0 if no alert is due.
+func (m *Mailer) queueDigest(tx *db.Tx, now time.Time, last int64) (int64, error) {
+	// An alert about no sale is named by a counter or a cause, so only its time tells it from another.
+	names, err := db.All(tx, db.Self[string], `SELECT id || iif(sale IS NULL, '@' || show_ms, '') `+dueAlerts, now.UnixMilli(), gatherBatch)
+	if len(names) == 0 {
+		return 0, err
+	}
+	hash := sha256.Sum256([]byte(strings.Join(names, "\n")))
+	digest := outbox.Mail{ID: fmt.Sprintf("%s.%x", outbox.Digest, hash[:12]), Kind: outbox.Digest}
+	seq, err := m.shop.Ledger.Outbox.Mail(tx, digest, now.Add(gatherTime))
+	if seq != 0 || err != nil {
+		return seq, err
+	}
+	// The same alerts were raised again, and a mail client would drop a repeated ID.
+	digest.ID += fmt.Sprint(".", last)
+	return m.shop.Ledger.Outbox.Mail(tx, digest, now.Add(gatherTime))
+}
+
+func countAlerts(q db.Querier, digest int64) (int, error) {
+	return db.Value[int](q, `SELECT count(*) FROM alerts WHERE mail = ?`, digest)
+}
+
+func (m *Mailer) writeDigest(q db.Querier, seq int64) (Letter, error) {
+	d, err := m.describeDigest(q, seq)
+	if err != nil {
+		return Letter{}, fmt.Errorf("read the digest's alerts: %w", err)
+	}
+	var to string
+	if owner := m.shop.Config.OwnerEmail; owner != nil {
+		to = owner.Address
+	}
+	return m.templates.render(outbox.Digest, to, d)
+}
+
+func (m *Mailer) describeDigest(q db.Querier, seq int64) (data, error) {
+	state, err := shop.ReadState(q)
+	if err != nil {
+		return data{}, err
+	}
+	d := data{Shop: m.shopName(), Test: state.Mode == shop.Test}
+	if public := m.shop.Config.PublicURL; public != "" {
+		d.AdminURL = public + "/admin"
+	}
+	alerts, err := alert.OfMail(q, seq, maxListed)
+	if err != nil {
+		return data{}, err
+	}
+	for _, a := range alerts {
+		entry := alertEntry{Title: a.Kind.Title(), Text: text.Line(a.Text)}
+		if entry.Order, err = orderBehind(q, a); err != nil && !errors.Is(err, db.ErrNotFound) {
+			return data{}, err
+		}
+		if entry.Order != "" && d.AdminURL != "" {
+			entry.URL = d.AdminURL + "/orders/" + url.PathEscape(string(entry.Order))
+		}
+		d.Alerts = append(d.Alerts, entry)
+	}
+	d.Count, err = countAlerts(q, seq)
+	d.More = d.Count - len(d.Alerts)
+	return d, err
+}
+
+// orderBehind returns the order that an alert or its job concerns, or db.ErrNotFound.
+func orderBehind(q db.Querier, a alert.Alert) (ledger.OrderID, error) {
+	key, _ := job.ParseKey(a.About) // zero unless it is about a job
+	return db.Value[ledger.OrderID](q, `SELECT id FROM orders WHERE sale = CASE ?1
+		WHEN 'callback' THEN (SELECT sale FROM messages WHERE seq = ?2)
+		WHEN 'mail' THEN (SELECT sale FROM mails WHERE seq = ?2)
+		WHEN 'event' THEN (SELECT sale FROM events WHERE seq = ?2)
+		ELSE ?3 END`, key.Kind, key.Subject, a.Sale)
+}

@@ -1,0 +1,129 @@
+// Package mail writes and sends the mails that the outbox owes: receipts and
+// notices to buyers, and digests of alerts to the owner.
+package mail
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/mail"
+	"slices"
+	"strings"
+
+	gomail "github.com/wneessen/go-mail"
+
+	"paidonce/internal/db"
+	"paidonce/internal/job"
+	"paidonce/internal/job/history"
+	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
+	"paidonce/internal/shop"
+	"paidonce/internal/text"
+)
+
+// Slots is how many mails to buyers are under way at once.
+const Slots = 4
+
+// Mailer runs the jobs that gather and send mail.
+type Mailer struct {
+	shop      *shop.Shop
+	templates *templates
+}
+
+// Letter is a mail as it would be sent. To is empty if no address is known.
+type Letter struct{ To, Subject, Text, HTML string }
+
+// New reads and checks the templates. It works without SMTP settings too, for previews.
+func New(s *shop.Shop) (*Mailer, error) {
+	t, err := loadTemplates(s.Config.MailTemplates)
+	if err != nil {
+		return nil, fmt.Errorf("PAIDONCE_MAIL_TEMPLATES: %w", err)
+	}
+	return &Mailer{s, t}, nil
+}
+
+// Send is the job.Runner that sends one mail, unless it is no longer called for.
+func (m *Mailer) Send(ctx context.Context, j job.Job, finish job.Finish) error {
+	q := m.shop.DB.Read(ctx)
+	owed, err := outbox.MailAt(q, j.Subject)
+	if err != nil {
+		return fmt.Errorf("read the mail: %w", err)
+	}
+	letter, err := m.Write(ctx, owed)
+	if err != nil {
+		return err
+	}
+	stale, err := isStale(q, owed)
+	if err != nil {
+		return fmt.Errorf("check that the mail is still true: %w", err)
+	}
+	if stale || letter.To == "" || !slices.Contains(m.shop.Ledger.Outbox.Mails, owed.Kind) {
+		return finish(func(tx *db.Tx) error { return outbox.Settle(tx, j.Key, outbox.Skipped) })
+	}
+	message, err := m.message(owed, letter)
+	if err != nil {
+		return err
+	}
+	if err := newRelay(m.shop.Config.SMTP).send(ctx, message); err != nil {
+		return err
+	}
+	return finish(func(tx *db.Tx) error {
+		if err := outbox.Settle(tx, j.Key, outbox.Sent); err != nil {
+			return err
+		}
+		return j.Note(tx, history.Sent, "The mail server accepted it.")
+	})
+}
+
+// Write renders a mail from its order as that now is. The mail need not be
+// stored: Kind and Sale, and Amount for a refund, suffice. The error wraps
+// db.ErrNotFound if the sale has no order.
+func (m *Mailer) Write(ctx context.Context, mail outbox.Mail) (Letter, error) {
+	q := m.shop.DB.Read(ctx)
+	if mail.Kind == outbox.Digest {
+		return m.writeDigest(q, mail.Seq)
+	}
+	o, err := ledger.OrderOf(q, mail.Sale)
+	if err != nil {
+		return Letter{}, fmt.Errorf("read the mail's order: %w", err)
+	}
+	d := data{Shop: m.shopName(), Test: !o.Livemode, Order: describeOrder(o), Refund: o.Total.Currency.Of(mail.Amount)}
+	return m.templates.render(mail.Kind, strings.TrimSpace(string(o.Email)), d)
+}
+
+// shopName returns the best name that the settings have for the shop.
+func (m *Mailer) shopName() string {
+	c := m.shop.Config
+	if c.MailFrom == nil {
+		return text.Line(cmp.Or(c.ShopName, "Your shop"))
+	}
+	return text.Line(cmp.Or(c.ShopName, c.MailFrom.Name, domainOf(c.MailFrom)))
+}
+
+func domainOf(a *mail.Address) string { return a.Address[strings.LastIndex(a.Address, "@")+1:] }
+
+var errBadAddress = job.Permanent(errors.New("The buyer's mail address is not a valid one."))
+
+func (m *Mailer) message(owed outbox.Mail, letter Letter) (*gomail.Msg, error) {
+	// The brackets admit one bare address and nothing else: no name, no list, no line break.
+	to, err := mail.ParseAddress("<" + letter.To + ">")
+	if err != nil {
+		return nil, errBadAddress
+	}
+	c := m.shop.Config
+	message := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
+	message.FromMailAddress(&mail.Address{Name: cmp.Or(c.MailFrom.Name, m.shopName()), Address: c.MailFrom.Address})
+	message.ToMailAddress(to)
+	if owed.Kind != outbox.Digest {
+		message.ReplyToMailAddress(c.MailReplyTo)
+	}
+	message.Subject(letter.Subject)
+	message.SetMessageIDWithValue(owed.ID + "@" + domainOf(c.MailFrom))
+	// These keep out-of-office replies away; the second is for Exchange.
+	message.SetGenHeader("Auto-Submitted", "auto-generated")
+	message.SetGenHeader(gomail.HeaderXAutoResponseSuppress, "OOF, AutoReply")
+	message.SetBodyString(gomail.TypeTextPlain, letter.Text)
+	message.AddAlternativeString(gomail.TypeTextHTML, letter.HTML)
+	return message, nil
+}

@@ -1,0 +1,238 @@
+// Package importer loads what Stripe holds into the ledger, and tells nobody.
+// It reads lists with their expansions, so a request brings a hundred objects.
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"time"
+
+	"paidonce/internal/clock"
+	"paidonce/internal/db"
+	"paidonce/internal/ledger"
+	"paidonce/internal/shop"
+	"paidonce/internal/stripe"
+	"paidonce/internal/stripe/client"
+)
+
+const (
+	salesPerCommit = 20
+	pageAttempts   = 6 // with waits that double: about a minute in all
+)
+
+// ErrNoKey reports that there is no key to read Stripe with.
+var ErrNoKey = errors.New("an import reads from Stripe, so it needs STRIPE_SECRET_KEY. A restricted key that can read will do")
+
+// Count is how far one of Stripe's lists has been read.
+type Count struct {
+	Name   string `json:"name"`
+	Read   int    `json:"read"`
+	Loaded int    `json:"loaded"` // the others are no sales, or belong to none since the date
+}
+
+// Summary is what an import did.
+type Summary struct {
+	Since  stripe.Time `json:"since"`
+	Lists  []Count     `json:"lists"`
+	Orders int64       `json:"orders"` // in the database now
+}
+
+type importer struct {
+	*shop.Shop
+	started time.Time
+	since   stripe.Time // zero for all time
+	oldest  stripe.Time // since, or when an earlier sale was made that had to be loaded
+}
+
+// Run imports the sales made since a time, or with zero all of them, and every
+// subscription that has been alive since then. It calls progress after each
+// page. Whenever it stops, running it again is safe.
+func Run(ctx context.Context, s *shop.Shop, since stripe.Time, progress func(Count)) (Summary, error) {
+	if s.Stripe == nil {
+		return Summary{}, ErrNoKey
+	}
+	if err := s.DB.Write(ctx, func(tx *db.Tx) error { return shop.ClaimMode(tx, s.Config) }); err != nil {
+		return Summary{}, err
+	}
+	im := &importer{Shop: s, started: s.DB.Now(), since: since, oldest: since}
+	summary := Summary{Since: since}
+	for _, l := range im.lists() {
+		count, err := im.load(ctx, l, progress)
+		if err != nil {
+			return Summary{}, fmt.Errorf("import %s: %w", l.name, err)
+		}
+		summary.Lists = append(summary.Lists, count)
+	}
+	status, err := s.Status(s.DB.Read(ctx))
+	summary.Orders = status.Orders
+	return summary, err
+}
+
+// load takes one list into the ledger, a page at a time.
+func (im *importer) load(ctx context.Context, l list, progress func(Count)) (Count, error) {
+	count, filter := Count{Name: l.name}, l.filter()
+	for after := stripe.ID(""); ; {
+		p, err := im.readPatiently(ctx, l, filter, after)
+		if err != nil {
+			return count, err
+		}
+		if err := im.save(ctx, p.sales); err != nil {
+			return count, err
+		}
+		count.Read, count.Loaded = count.Read+p.read, count.Loaded+p.loaded
+		progress(count)
+		if after = p.next; after == "" {
+			return count, nil
+		}
+	}
+}
+
+type page struct {
+	sales        []*stripe.Objects // to save
+	read, loaded int
+	next         stripe.ID
+}
+
+// readPatiently outlasts a bad minute at Stripe, which would otherwise end a long import.
+func (im *importer) readPatiently(ctx context.Context, l list, filter url.Values, after stripe.ID) (page, error) {
+	for attempt := 1; ; attempt++ {
+		p, err := im.read(ctx, l, filter, after)
+		refusal, ok := errors.AsType[*client.Error](err)
+		if !ok || !refusal.Passing || attempt == pageAttempts {
+			return p, err
+		}
+		if err := clock.Sleep(ctx, max(im.Config.RetryBase<<(attempt-1), refusal.RetryAfter)); err != nil {
+			return page{}, err
+		}
+	}
+}
+
+func (im *importer) read(ctx context.Context, l list, filter url.Values, after stripe.ID) (page, error) {
+	listed, next, err := im.listPage(ctx, l.kind, filter, after)
+	if err != nil {
+		return page{}, err
+	}
+	p := page{read: len(listed), next: next}
+	for _, c := range listed {
+		if c.stored, err = im.storedSale(ctx, c.subject); err != nil {
+			return page{}, err
+		}
+		sales, err := l.choose(ctx, c)
+		if err != nil {
+			return page{}, err
+		}
+		if len(sales) > 0 {
+			p.loaded++
+		}
+		for _, sale := range sales {
+			if sale == c.Objects && im.cameExpanded(c) {
+				continue
+			}
+			if err := im.Stripe.AllItems(ctx, sale); err != nil {
+				return page{}, err
+			}
+			p.sales = append(p.sales, sale)
+		}
+	}
+	return p, nil
+}
+
+// A candidate is a listed object, with those that were expanded in it.
+type candidate struct {
+	*stripe.Objects
+	subject *stripe.Object
+	stored  *stripe.Objects // its sale in the ledger; nil if it has none
+}
+
+func (im *importer) listPage(ctx context.Context, kind stripe.Kind, filter url.Values, after stripe.ID) (listed []candidate, next stripe.ID, err error) {
+	resource := client.Resources[kind]
+	query := resource.ListQuery()
+	maps.Copy(query, filter)
+	answers, next, err := im.Stripe.Page(ctx, resource.Path, query, after)
+	if err != nil {
+		return nil, "", err
+	}
+	for _, answer := range answers {
+		objects := new(stripe.Objects)
+		if err := objects.Read(kind, answer.JSON, answer.AsOf); err != nil {
+			return nil, "", err
+		}
+		subject := subjectOf(kind, objects)
+		if subject == nil {
+			return nil, "", fmt.Errorf("Stripe listed a %s with no ID", kind)
+		}
+		listed = append(listed, candidate{Objects: objects, subject: subject})
+	}
+	return listed, next, nil
+}
+
+// subjectOf returns the object that a list of this kind was asked for.
+func subjectOf(kind stripe.Kind, o *stripe.Objects) *stripe.Object {
+	only := map[stripe.Kind]*stripe.Objects{
+		stripe.KindSession: {Sessions: o.Sessions}, stripe.KindInvoice: {Invoices: o.Invoices}, stripe.KindIntent: {Intents: o.Intents},
+		stripe.KindRefund: {Refunds: o.Refunds}, stripe.KindDispute: {Disputes: o.Disputes}, stripe.KindSubscription: {Subscriptions: o.Subscriptions},
+	}
+	if all := only[kind].All(); len(all) > 0 {
+		return all[0]
+	}
+	return nil
+}
+
+func (im *importer) storedSale(ctx context.Context, o *stripe.Object) (*stripe.Objects, error) {
+	for _, id := range slices.Compact([]stripe.ID{o.ID, o.Links.Intent, o.Links.Charge}) {
+		if id == "" {
+			continue
+		}
+		if stored, err := ledger.Stored(im.DB.Read(ctx), id); err != nil || len(stored.All()) > 0 {
+			return stored, err
+		}
+	}
+	return nil, nil
+}
+
+// cameExpanded reports whether this import has stored the object already, as part of another.
+func (im *importer) cameExpanded(c candidate) bool {
+	if c.stored == nil {
+		return false
+	}
+	stored := c.stored.Find(c.subject.ID)
+	return stored != nil && stored.AsOf.Fetched && stored.AsOf.Micro >= im.started.UnixMicro()
+}
+
+// save commits a few sales at a time. After each commit it rests for as long as
+// that took, since a server in another process needs the same lock for its webhooks.
+func (im *importer) save(ctx context.Context, sales []*stripe.Objects) error {
+	for _, sale := range sales {
+		for _, object := range sale.All() {
+			im.oldest = min(im.oldest, object.Created)
+		}
+		// No event dates the failed renewal, and the grace period must not begin afresh.
+		for _, s := range sale.Subscriptions {
+			if s.Status == stripe.PastDue && s.PeriodStart != 0 {
+				s.Since = min(s.Since, s.PeriodStart)
+			}
+		}
+	}
+	for batch := range slices.Chunk(sales, salesPerCommit) {
+		began := time.Now()
+		err := im.DB.Write(ctx, func(tx *db.Tx) error {
+			for _, sale := range batch {
+				if _, err := im.Ledger.Apply(tx, ledger.Update{Objects: sale, Livemode: im.Config.LiveKey(), Import: true}); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if err := clock.Sleep(ctx, time.Since(began)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package importer
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"paidonce/internal/stripe"
+	"paidonce/internal/stripe/client"
+)
+
+const sessionLife stripe.Time = 24 * 60 * 60 // at the longest
+
+// A list is one of Stripe's, and the rule for what to take from it.
+type list struct {
+	name   string
+	kind   stripe.Kind
+	filter func() url.Values
+	// choose returns what to save for a listed object: nothing, the object, or more.
+	choose func(context.Context, candidate) ([]*stripe.Objects, error)
+}
+
+// lists puts owners before what they own, so that no payment shows as unmatched meanwhile.
+func (im *importer) lists() []list {
+	// A payment made during the import is left to its events: its session was not listed.
+	beforeNow := func() url.Values {
+		return createdSince(im.since, url.Values{"created[lte]": {fmt.Sprint(im.started.Add(im.Stripe.Skew()).Unix() + 1)}})
+	}
+	ofLoadedSales := func() url.Values { return createdSince(im.oldest, url.Values{}) }
+	return []list{
+		{"checkout_sessions", stripe.KindSession, func() url.Values {
+			return createdSince(im.since-sessionLife, url.Values{"status": {string(stripe.Complete)}})
+		}, im.session},
+		{"invoices", stripe.KindInvoice, beforeNow, im.invoice},
+		{"subscriptions", stripe.KindSubscription, func() url.Values { return url.Values{"status": {"all"}} }, im.subscription},
+		{"payment_intents", stripe.KindIntent, beforeNow, im.intent},
+		{"refunds", stripe.KindRefund, ofLoadedSales, im.refund},
+		{"disputes", stripe.KindDispute, func() url.Values { return nil }, im.dispute},
+	}
+}
+
+func createdSince(t stripe.Time, filter url.Values) url.Values {
+	if t > 0 {
+		filter.Set("created[gte]", fmt.Sprint(t))
+	}
+	return filter
+}
+
+// keptIf returns the candidate if it is wanted, or if the ledger has its sale already.
+func (c candidate) keptIf(wanted bool) []*stripe.Objects {
+	if wanted || c.stored != nil {
+		return []*stripe.Objects{c.Objects}
+	}
+	return nil
+}
+
+// session also takes one that was opened before the date and paid after it.
+func (im *importer) session(_ context.Context, c candidate) ([]*stripe.Objects, error) {
+	recent := slices.ContainsFunc(c.All(), func(o *stripe.Object) bool { return o.Created >= im.since })
+	return c.keptIf(recent && !c.Sessions[0].Setup), nil
+}
+
+func (im *importer) invoice(_ context.Context, c candidate) ([]*stripe.Objects, error) {
+	return c.keptIf(billed(c)), nil
+}
+
+// billed reports whether an invoice was paid, or someone tried to pay it.
+func billed(c candidate) bool {
+	i := c.Invoices[0]
+	return i.Status == stripe.Paid || i.Attempts > 0 ||
+		slices.ContainsFunc(c.Payments, func(p *stripe.InvoicePayment) bool { return p.Status == stripe.Paid })
+}
+
+// subscription adds, for a live one from before the date, what access rests on:
+// the checkout that names its user, and the invoice of its current period.
+func (im *importer) subscription(ctx context.Context, c candidate) ([]*stripe.Objects, error) {
+	s := c.Subscriptions[0]
+	sales := c.keptIf(!s.Ended() || max(s.Created, s.EndedAt) >= im.since)
+	if s.Ended() || s.Created >= im.since {
+		return sales, nil
+	}
+	if c.stored == nil || len(c.stored.Sessions) == 0 {
+		sessions, _, err := im.listPage(ctx, stripe.KindSession, url.Values{"subscription": {string(s.ID)}}, "")
+		if err != nil {
+			return nil, err
+		}
+		for _, session := range sessions {
+			sales = append(sales, session.Objects)
+		}
+	}
+	if s.PeriodStart < im.since {
+		invoices, _, err := im.listPage(ctx, stripe.KindInvoice, createdSince(s.PeriodStart, url.Values{"subscription": {string(s.ID)}}), "")
+		if err != nil {
+			return nil, err
+		}
+		for _, invoice := range invoices {
+			sales = append(sales, invoice.keptIf(billed(invoice))...)
+		}
+	}
+	return sales, nil
+}
+
+// intent takes money that came in, and attempts to pay for a named order.
+func (im *importer) intent(ctx context.Context, c candidate) ([]*stripe.Objects, error) {
+	i := c.Intents[0]
+	succeeded, named := i.Status == stripe.Succeeded, i.Reference() != ""
+	if c.stored == nil && im.since > 0 && succeeded && !named && i.Buyer.Customer != "" {
+		return im.wholeSale(ctx, stripe.KindIntent, c) // it may pay an invoice from before the date
+	}
+	attempted := i.Links.Charge != "" || i.Declined || i.Status == stripe.Processing
+	return c.keptIf(succeeded || named && attempted), nil
+}
+
+func (im *importer) refund(_ context.Context, c candidate) ([]*stripe.Objects, error) {
+	return c.keptIf(false), nil
+}
+
+// dispute brings its sale along, however old, if the owner has to know of it.
+func (im *importer) dispute(ctx context.Context, c candidate) ([]*stripe.Objects, error) {
+	if d := c.Disputes[0]; c.stored == nil && (!d.Closed() || d.Created >= im.since) {
+		return im.wholeSale(ctx, stripe.KindDispute, c)
+	}
+	return c.keptIf(false), nil
+}
+
+func (im *importer) wholeSale(ctx context.Context, kind stripe.Kind, c candidate) ([]*stripe.Objects, error) {
+	sale, err := im.Stripe.Sale(ctx, client.Want{Kind: kind, ID: c.subject.ID, Links: c.subject.Links})
+	return []*stripe.Objects{sale}, err
+}

@@ -1,0 +1,125 @@
+// Package actions is what the owner can do by hand, from a page or a command. Each
+// action is safe to ask for twice, and is recorded in the timeline.
+package actions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"paidonce/internal/db"
+	"paidonce/internal/job"
+	"paidonce/internal/job/history"
+	"paidonce/internal/ledger"
+	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner/attention"
+	"paidonce/internal/shop"
+)
+
+// Actions mends a shop.
+type Actions struct{ *shop.Shop }
+
+// Result is what an action did.
+type Result struct {
+	Changed bool    `json:"changed"` // false if there was nothing left to do
+	Text    string  `json:"text"`
+	Job     job.Key `json:"-"` // the work that it set going, if any
+}
+
+// A Refusal says, for the owner to read, why an action cannot be taken.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+func (a Actions) write(ctx context.Context, act func(*db.Tx) (Result, error)) (result Result, err error) {
+	err = a.DB.Write(ctx, func(tx *db.Tx) (err error) {
+		result, err = act(tx)
+		return err
+	})
+	return result, err
+}
+
+// canRun refuses work that nothing would run.
+func (a Actions) canRun(kind job.Kind) error {
+	if setting := attention.MissingSetting(a.Shop, kind); setting != "" {
+		return Refusal("This cannot be sent, because " + setting + " is not set.")
+	}
+	return nil
+}
+
+// Adopt makes an order of an unmatched payment.
+func (a Actions) Adopt(ctx context.Context, sale int64) (Result, error) {
+	return a.decide(ctx, sale, a.Ledger.Adopt, "This payment is now an order.", "No money has come in for this, so it cannot become an order.")
+}
+
+// Fulfil gives order.paid to a duplicate, or to a paid order that has had none.
+func (a Actions) Fulfil(ctx context.Context, sale int64) (Result, error) {
+	return a.decide(ctx, sale, a.Ledger.Fulfil, "The order is now marked for fulfilment.", "Only an order that is paid can be fulfilled.")
+}
+
+func (a Actions) decide(ctx context.Context, sale int64, decision func(*db.Tx, int64) error, done string, refusal Refusal) (Result, error) {
+	return a.write(ctx, func(tx *db.Tx) (Result, error) {
+		before, err := db.Maybe(ledger.OrderOf(tx, sale))
+		if err != nil {
+			return Result{}, err
+		}
+		if err := decision(tx, sale); errors.Is(err, ledger.ErrNotApplicable) {
+			return Result{}, refusal
+		} else if err != nil {
+			return Result{}, err
+		}
+		after, err := ledger.OrderOf(tx, sale)
+		return Result{Changed: before == nil || before.Status != after.Status || before.Fulfilled != after.Fulfilled, Text: done}, err
+	})
+}
+
+// Dismiss takes an alert off the list. Work that it tells of goes on.
+func (a Actions) Dismiss(ctx context.Context, id alert.ID) (Result, error) {
+	return a.write(ctx, func(tx *db.Tx) (Result, error) {
+		dismissed, err := alert.Get(tx, id)
+		if err != nil {
+			return Result{}, err
+		}
+		result := Result{Text: "Dismissed."}
+		if result.Changed, err = alert.Dismiss(tx, id); err != nil || !result.Changed {
+			return result, err
+		}
+		note := fmt.Sprintf("The owner dismissed this alert: %s", dismissed.Text)
+		if dismissed.Sale != 0 {
+			return result, history.Add(tx, history.Sale, dismissed.Sale, history.Action, note)
+		} else if key, err := job.ParseKey(dismissed.About); err == nil {
+			return result, key.Note(tx, history.Action, "The owner dismissed the alert about this.")
+		}
+		return result, nil
+	})
+}
+
+// Await waits until the work that an action set going has been tried, or for at
+// most patience, and adds the outcome to its result. It sees only the commits of
+// this process. A Refusal tells of an attempt that failed.
+func (a Actions) Await(ctx context.Context, r Result, patience time.Duration) (Result, error) {
+	for timeout := time.After(patience); r.Job.Kind != ""; {
+		changed := a.DB.Changed()
+		j, err := db.Maybe(job.Get(a.DB.Read(ctx), r.Job))
+		switch {
+		case err != nil:
+			return r, err
+		case j == nil:
+			r.Text += " It is done."
+			return r, nil
+		case j.State == job.Blocked:
+			r.Text += " It waits for an earlier message about the same purchase."
+			return r, nil
+		case j.State == job.Dead || j.Attempts > 0 && j.RunAt.After(a.DB.Now()):
+			return r, Refusal("It was tried just now, and failed: " + j.LastError)
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			r.Text += " It is under way: reload in a moment to see how it went."
+			return r, nil
+		}
+	}
+	return r, nil
+}

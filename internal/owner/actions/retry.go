@@ -1,0 +1,134 @@
+package actions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"paidonce/internal/db"
+	"paidonce/internal/inbox"
+	"paidonce/internal/job"
+	"paidonce/internal/job/history"
+	"paidonce/internal/outbox"
+	"paidonce/internal/outbox/alert"
+	"paidonce/internal/stripe"
+)
+
+// Retry runs a job now if it is dead or waiting for its next attempt.
+func (a Actions) Retry(ctx context.Context, key job.Key) (Result, error) {
+	return a.write(ctx, func(tx *db.Tx) (Result, error) { return a.retry(tx, key) })
+}
+
+func (a Actions) retry(tx *db.Tx, key job.Key) (Result, error) {
+	j, err := db.Maybe(job.Get(tx, key))
+	if err != nil || j == nil {
+		return Result{Text: "There is nothing left to retry."}, err
+	}
+	if err := a.canRun(key.Kind); err != nil {
+		return Result{}, err
+	} else if j.State == job.Held {
+		return Result{}, Refusal("This is held back until its order is paid again.")
+	}
+	if woken, err := job.Retry(tx, key); err != nil || !woken {
+		return Result{Text: "This was already queued."}, err
+	}
+	// If it dies again, the worker says so again.
+	if err := alert.Resolve(tx, alert.Dead.For(key.String())); err != nil {
+		return Result{}, err
+	}
+	return Result{true, "Set to run again.", key}, key.Note(tx, history.Action, "The owner retried this.")
+}
+
+// retryBatch is how many jobs RetryAll wakes in one write, while webhooks wait.
+const retryBatch = 100
+
+// RetryAll is Retry for every job that can run.
+func (a Actions) RetryAll(ctx context.Context) (Result, error) {
+	total := 0
+	for last := (job.Key{}); ; {
+		jobs, err := db.All(a.DB.Read(ctx), job.Fields,
+			job.Select+`WHERE (kind, subject) > (?, ?) AND +attempts > 0 ORDER BY kind, subject LIMIT ?`, last.Kind, last.Subject, retryBatch)
+		if err != nil {
+			return Result{}, err
+		} else if len(jobs) == 0 {
+			break
+		}
+		var woken int
+		err = a.DB.Write(ctx, func(tx *db.Tx) error {
+			woken = 0
+			for _, j := range jobs {
+				if r, err := a.retry(tx, j.Key); r.Changed && err == nil {
+					woken++
+				} else if err != nil && !errors.As(err, new(Refusal)) {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return Result{}, err
+		}
+		total, last = total+woken, jobs[len(jobs)-1].Key
+	}
+	if total == 0 {
+		return Result{Text: "There is nothing that can be retried now."}, nil
+	}
+	return Result{Changed: true, Text: fmt.Sprintf("Set to run again: %d.", total)}, nil
+}
+
+// givenUp is the outcome of an event that the owner gave up on.
+const givenUp = "the owner dismissed it before it was handled; replay it to try again"
+
+// GiveUp ends a job that is failing or dead. Replay and the resends can bring it back.
+func (a Actions) GiveUp(ctx context.Context, key job.Key) (Result, error) {
+	return a.write(ctx, func(tx *db.Tx) (Result, error) {
+		j, err := db.Maybe(job.Get(tx, key))
+		if err != nil || j == nil {
+			return Result{Text: "This is no longer being tried."}, err
+		} else if j.Attempts == 0 && key.Kind == job.Event {
+			return Result{}, Refusal("This event has not failed, and is about to be handled.")
+		}
+		if _, err := job.Remove(tx, *j); err != nil {
+			return Result{}, err
+		}
+		switch key.Kind {
+		case job.Digest:
+		case job.Event:
+			// One that has an outcome was being replayed, and is as done as it was before.
+			err = tx.Exec(`UPDATE events SET state = iif(outcome = '', 'ignored', 'done'), outcome = iif(outcome = '', ?, outcome),
+				sale = coalesce(sale, (SELECT sale FROM sale_ids WHERE sale_ids.id = events.object)) WHERE seq = ?`, givenUp, key.Subject)
+		default:
+			err = outbox.Settle(tx, key, outbox.Dismissed)
+		}
+		return Result{Changed: true, Text: "Given up. It will not be tried again unless you ask."},
+			errors.Join(err, alert.ResolveJob(tx, key), key.Note(tx, history.Action, "The owner gave up on this."))
+	})
+}
+
+// CanReplay reports whether an event is one that Replay takes, given its payload.
+func CanReplay(e inbox.Event) bool { return e.State != inbox.Ignored || e.Outcome == givenUp }
+
+// Replay takes an event through the ledger again, which repeats nothing that was done.
+func (a Actions) Replay(ctx context.Context, id stripe.ID) (Result, error) {
+	return a.write(ctx, func(tx *db.Tx) (Result, error) {
+		e, err := inbox.Get(tx, id)
+		switch {
+		case err != nil:
+			return Result{}, err
+		case !CanReplay(e):
+			return Result{}, Refusal("This event is ignored, and would be again: " + e.Outcome + ".")
+		case e.State == inbox.Ignored:
+			if err := tx.Exec(`UPDATE events SET state = 'done', outcome = '' WHERE seq = ?`, e.Seq); err != nil {
+				return Result{}, err
+			}
+		case e.State != inbox.Done:
+			return a.retry(tx, e.Job())
+		}
+		if _, err := inbox.Replay(tx, e); errors.Is(err, inbox.ErrPruned) {
+			return Result{}, Refusal("This event cannot be replayed, because its payload is no longer kept.")
+		} else if err != nil {
+			return Result{}, err
+		}
+		return Result{true, "Set to be replayed.", e.Job()}, e.Job().Note(tx, history.Action, "The owner replayed this event.")
+	})
+}

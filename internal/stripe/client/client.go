@@ -1,0 +1,193 @@
+// Package client makes requests to Stripe, within a rate limit.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	sdk "github.com/stripe/stripe-go/v82"
+	"golang.org/x/time/rate"
+
+	"paidonce/internal/clock"
+	"paidonce/internal/stripe"
+)
+
+const (
+	requestTimeout = 20 * time.Second
+	readAttempts   = 3 // quick ones; after them the job waits and retries
+	burst          = 3 // the reads of one purchase
+	pageSize       = "100"
+)
+
+// Options configures a Client.
+type Options struct {
+	Key       string
+	BaseURL   string // empty for Stripe's own
+	PerSecond int
+	RetryWait time.Duration // before the second attempt at a read
+	Now       func() time.Time
+	Observe   func(method string, status int) // called for each request; status 0 means no answer
+}
+
+// Client talks to Stripe. It is safe for concurrent use.
+type Client struct {
+	Options
+	backend sdk.Backend
+	limiter *rate.Limiter
+	// Reads queue here and not at the limiter, so that a backlog of them never
+	// stands between a buyer and a write.
+	turnstile chan struct{}
+	skew      atomic.Int64
+}
+
+// New returns a client.
+func New(o Options) *Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	config := &sdk.BackendConfig{
+		HTTPClient:        &http.Client{Transport: transport, Timeout: requestTimeout},
+		MaxNetworkRetries: new(int64(0)), // the SDK skips 5xx, and its waits ignore the context
+		LeveledLogger:     &sdk.LeveledLogger{Level: sdk.LevelNull},
+		EnableTelemetry:   new(false),
+		URL:               new(cmp.Or(o.BaseURL, sdk.APIURL)),
+	}
+	return &Client{o, sdk.GetBackendWithConfig(sdk.APIBackend, config),
+		rate.NewLimiter(rate.Limit(o.PerSecond), min(burst, o.PerSecond)), make(chan struct{}, 1), atomic.Int64{}}
+}
+
+// Answer is an object that Stripe returned.
+type Answer struct {
+	JSON   jsontext.Value
+	AsOf   stripe.Stamp // when the request began
+	Header http.Header
+}
+
+// raw takes the place of the SDK's structs, which fit one API version only.
+type raw struct{ sdk.APIResource }
+
+func (*raw) UnmarshalJSON([]byte) error { return nil }
+
+func (c *Client) call(ctx context.Context, method, path, form string, params *sdk.Params) (Answer, error) {
+	var reply raw
+	params.Context = ctx
+	asOf := stripe.FetchedAt(c.Now())
+	if err := c.backend.CallRaw(method, path, c.Key, []byte(form), params, &reply); err != nil {
+		failure := newError(err)
+		c.Observe(method, failure.Status)
+		return Answer{}, failure
+	}
+	c.Observe(method, reply.LastResponse.StatusCode)
+	if date, err := http.ParseTime(reply.LastResponse.Header.Get("Date")); err == nil {
+		c.skew.Store(int64(date.Sub(c.Now())))
+	}
+	return Answer{reply.LastResponse.RawJSON, asOf, reply.LastResponse.Header}, nil
+}
+
+// Skew returns how far Stripe's clock was ahead of ours at its latest answer.
+// It errs on the low side, by up to a second and the time that the answer took.
+func (c *Client) Skew() time.Duration { return time.Duration(c.skew.Load()) }
+
+// Post sends an encoded form once, under an idempotency key. Whether to send it
+// again is the caller's decision. Stripe's errors are of type *Error.
+func (c *Client) Post(ctx context.Context, path, form, idempotencyKey string) (Answer, error) {
+	if err := c.limiter.Wait(ctx); err != nil {
+		return Answer{}, err
+	}
+	return c.call(ctx, http.MethodPost, path, form, &sdk.Params{IdempotencyKey: &idempotencyKey})
+}
+
+type urgentKey struct{}
+
+// Urgent marks the reads under ctx as ones that a buyer is waiting for. They
+// pass the queue of background reads.
+func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
+
+func (c *Client) waitToRead(ctx context.Context) error {
+	if ctx.Value(urgentKey{}) == nil {
+		select {
+		case c.turnstile <- struct{}{}:
+			defer func() { <-c.turnstile }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return c.limiter.Wait(ctx)
+}
+
+// Get reads a path, and tries again after a passing failure. Stripe's errors
+// are of type *Error.
+func (c *Client) Get(ctx context.Context, path string, query url.Values) (Answer, error) {
+	for attempt := 1; ; attempt++ {
+		if err := c.waitToRead(ctx); err != nil {
+			return Answer{}, err
+		}
+		answer, err := c.call(ctx, http.MethodGet, path, query.Encode(), &sdk.Params{})
+		failure, failed := errors.AsType[*Error](err)
+		if !failed || !failure.Passing || failure.RetryAfter > 0 || attempt == readAttempts {
+			return answer, err
+		}
+		wait := c.RetryWait << (attempt - 1)
+		if err := clock.Sleep(ctx, wait+rand.N(wait/2+1)); err != nil {
+			return Answer{}, err
+		}
+	}
+}
+
+// Page reads one page of a list, newest first. It returns the value of
+// starting_after for the next page, or "" after the last.
+func (c *Client) Page(ctx context.Context, path string, query url.Values, after stripe.ID) (objects []Answer, next stripe.ID, err error) {
+	paged := url.Values{"limit": {pageSize}}
+	maps.Copy(paged, query)
+	if after != "" {
+		paged.Set("starting_after", string(after))
+	}
+	answer, err := c.Get(ctx, path, paged)
+	if err != nil {
+		return nil, "", err
+	}
+	var page struct {
+		Data    []jsontext.Value `json:"data"`
+		HasMore bool             `json:"has_more"`
+	}
+	if err := json.Unmarshal(answer.JSON, &page, stripe.Lenient); err != nil {
+		return nil, "", err
+	}
+	for _, object := range page.Data {
+		objects = append(objects, Answer{object, answer.AsOf, answer.Header})
+	}
+	if page.HasMore && len(page.Data) > 0 {
+		err = json.Unmarshal(page.Data[len(page.Data)-1], &next, stripe.Lenient)
+	}
+	return objects, next, err
+}
+
+// List yields every object of a list, newest first. An error ends it.
+func (c *Client) List(ctx context.Context, path string, query url.Values) iter.Seq2[Answer, error] {
+	return func(yield func(Answer, error) bool) {
+		for after := stripe.ID(""); ; {
+			objects, next, err := c.Page(ctx, path, query, after)
+			if err != nil {
+				yield(Answer{}, err)
+				return
+			}
+			for _, object := range objects {
+				if !yield(object, nil) {
+					return
+				}
+			}
+			if after = next; after == "" {
+				return
+			}
+		}
+	}
+}
