@@ -68,15 +68,15 @@ func (env Env) retry() *cobra.Command {
 	}
 	show := env.printer(cmd)
 	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, args []string) error {
-		actions := actions.Actions{Shop: s}
+		act := actions.Actions{Shop: s}
 		if *all {
-			return mendEach([]string{"all"}, show, func(string) (actions.Result, error) { return actions.RetryAll(ctx) })
+			return mendEach([]string{"all"}, show, func(string) (actions.Result, error) { return act.RetryAll(ctx) })
 		}
 		return mendEach(args, show, func(id string) (actions.Result, error) {
 			keys, err := jobsOf(s.DB.Read(ctx), id)
 			result := actions.Result{Text: "There is nothing to retry."}
 			for _, key := range keys {
-				r, retryErr := actions.Retry(ctx, key)
+				r, retryErr := act.Retry(ctx, key)
 				if err = errors.Join(err, retryErr); !result.Changed {
 					result = r
 				}
