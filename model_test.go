@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
 	"paidonce/internal/db"
@@ -53,7 +54,7 @@ func TestLedgerEqualsModel(t *testing.T) {
 				}
 			}
 			s.drain()
-			if err := s.compareWith(h.Expect(key)); err != nil {
+			if err := cmp.Or(s.compareWith(h.Expect(key)), s.compareMessages(h, key)); err != nil {
 				t.Fatal(err)
 			}
 		})
@@ -79,10 +80,7 @@ func (s *testShop) compareWith(want model.Ledger) error {
 	}
 	var orders []model.ObservedOrder
 	for _, o := range s.orders() {
-		orders = append(orders, model.ObservedOrder{PaidMessages: paid[o.Sale], Order: model.Order{
-			Session: string(o.CheckoutSession), PaymentIntent: string(o.PaymentIntent), Invoice: string(o.Invoice), Subscription: string(o.Subscription),
-			Status: model.Status(o.Status), Amount: o.Total.Amount, AmountRefunded: o.AmountRefunded, Currency: string(o.Total.Currency),
-			Email: string(o.Email), Reference: string(o.Reference)}})
+		orders = append(orders, model.ObservedOrder{PaidMessages: paid[o.Sale], Order: modelOrder(o)})
 	}
 	if err := want.CheckOrders(orders); err != nil {
 		return err
@@ -105,6 +103,33 @@ func (s *testShop) compareWith(want model.Ledger) error {
 			Seats: sub.Quantity, PeriodEnd: int64(sub.CurrentPeriodEnd), CancelAt: int64(sub.CancelAt)})
 	}
 	return cmp.Or(sameSet("unmatched payments", unmatched, want.Unmatched), sameSet("subscriptions", subscriptions, want.Subscriptions))
+}
+
+func modelOrder(o ledger.Order) model.Order {
+	return model.Order{
+		Session: string(o.CheckoutSession), PaymentIntent: string(o.PaymentIntent), Invoice: string(o.Invoice),
+		Subscription: string(o.Subscription), Status: model.Status(o.Status), Amount: o.Total.Amount,
+		AmountRefunded: o.AmountRefunded, Currency: string(o.Total.Currency), Email: string(o.Email),
+		Reference: string(o.Reference),
+	}
+}
+
+// compareMessages names the ways in which the recorded messages depart from the model.
+// It reads each message from its JSON, as the shop's app would.
+func (s *testShop) compareMessages(h *model.History, key bool) error {
+	orders := map[int64]model.Order{}
+	for _, o := range s.orders() {
+		orders[o.Sale] = modelOrder(o)
+	}
+	var messages []model.Message
+	for _, m := range s.messages() {
+		message := model.Message{Type: model.MessageType(m.Type), Order: orders[m.Sale]}
+		if err := json.Unmarshal(m.Data, &message.Data); err != nil {
+			return fmt.Errorf("read message %s: %w", m.ID, err)
+		}
+		messages = append(messages, message)
+	}
+	return h.CheckMessages(messages, key)
 }
 
 func sameSet[T comparable](what string, have, want []T) error {

@@ -262,7 +262,12 @@ func (s *testShop) audit(h *model.History, key bool, allowed copies) error {
 	if dead := must(s.Status(s.read())).JobsDead; dead > 0 {
 		return fmt.Errorf("%d jobs are dead: %+v", dead, s.jobs())
 	}
-	return cmp.Or(s.compareWith(h.Expect(key)), s.auditCallbacks(allowed), s.auditReceipts(allowed))
+	return cmp.Or(
+		s.compareWith(h.Expect(key)),
+		s.compareMessages(h, key),
+		s.auditCallbacks(allowed),
+		s.auditReceipts(allowed),
+	)
 }
 
 // auditCallbacks checks that the app got each message, and those about one order or subscription in order.

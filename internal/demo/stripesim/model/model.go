@@ -1,3 +1,12 @@
+// Package model plays random shop histories on the simulated Stripe, and predicts the ledger that each
+// must end in and the messages that it must record. The model is kept from the actions taken and never
+// reads an event, so it shares no code and no mistakes with the ledger.
+//
+// The histories leave out two things, because no ledger could get them right from payloads alone:
+//
+//   - An object that returns to an earlier state within one second.
+//   - A second payment under the reference of a sale that can be fulfilled before its reference is known.
+//     Such a sale has an invoice, or is a Checkout Session whose reference is only on its PaymentIntent.
 package model
 
 import (
@@ -27,7 +36,7 @@ const (
 // Need says whether order.paid has been recorded for an order once all events are in.
 type Need int
 
-// The needs. May covers what depends on the order of delivery.
+// The needs. May means that it depends on the order in which the events are delivered.
 const (
 	MustNot Need = iota
 	May
@@ -48,17 +57,17 @@ type Order struct {
 	Reference      string
 }
 
-// ExpectedOrder is an order and the leeway that the ledger has with it.
+// ExpectedOrder is an order, with the ways in which a correct ledger may differ from it.
 type ExpectedOrder struct {
 	Order
 	OrderPaid Need
 
-	// Contested: another payment under this reference succeeded too. Only one of them gets
-	// order.paid, and any other that would be paid is a duplicate.
+	// Contested means that another payment under this reference succeeded too. Only one of
+	// them gets order.paid, and any other that would be paid is a duplicate.
 	Contested bool
-	// Abandoned: the session never completed, so Session and Email may be unknown.
+	// Abandoned means that the session never completed, so Session and Email may be unknown.
 	Abandoned bool
-	// Uncollected: the invoice's PaymentIntent never succeeded, so no event need name it.
+	// Uncollected means that the invoice's PaymentIntent never succeeded, so its ID may be unknown.
 	Uncollected bool
 }
 
@@ -94,12 +103,17 @@ type sale struct {
 	completed bool // Its session completed.
 	named     bool // Its PaymentIntent carries the reference.
 	failed    bool // Some attempt to pay failed.
-	outOfBand bool
-	disputes  []stripesim.DisputeStatus
+	outOfBand bool // Its invoice was paid outside Stripe.
 
-	subscribedAt int64 // When its subscription began, for a first invoice.
+	refunds       int                       // How many refunds were made, including those that then failed.
+	failedRefunds int                       // How many of them failed.
+	failedAmount  int64                     // The total of those that failed.
+	disputes      []stripesim.DisputeStatus // The last status of each dispute.
+
+	billedAt int64 // For a subscription's invoice, the second in which it was issued.
 }
 
+// collected reports whether Stripe took money for the sale.
 func (s *sale) collected() bool { return s.Status == Paid && s.PaymentIntent != "" && !s.outOfBand }
 
 func (s *sale) isOrder(withKey bool) bool {
@@ -144,7 +158,7 @@ func (h *History) Expect(withKey bool) Ledger {
 		}
 	}
 	for _, sub := range h.subscriptions {
-		l.Subscriptions = append(l.Subscriptions, *sub)
+		l.Subscriptions = append(l.Subscriptions, sub.Subscription)
 	}
 	return l
 }
@@ -174,15 +188,15 @@ type ObservedOrder struct {
 func (l Ledger) CheckOrders(observed []ObservedOrder) error {
 	var errs []error
 	fulfilled, owed := map[string]int{}, map[string]bool{}
-	rest := slices.Clone(observed)
+	unexpected := slices.Clone(observed)
 	for _, want := range l.Orders {
-		i := slices.IndexFunc(rest, func(got ObservedOrder) bool { return got.key() == want.key() })
+		i := slices.IndexFunc(unexpected, func(got ObservedOrder) bool { return got.key() == want.key() })
 		if i < 0 {
 			errs = append(errs, fmt.Errorf("missing order %+v", want))
 			continue
 		}
-		got := rest[i]
-		rest = slices.Delete(rest, i, i+1)
+		got := unexpected[i]
+		unexpected = slices.Delete(unexpected, i, i+1)
 		if !want.allows(got) {
 			errs = append(errs, fmt.Errorf("wrong order:\n got %+v\nwant %+v", got, want))
 		}
@@ -191,7 +205,7 @@ func (l Ledger) CheckOrders(observed []ObservedOrder) error {
 			owed[want.Reference] = owed[want.Reference] || want.Status == Paid
 		}
 	}
-	for _, got := range rest {
+	for _, got := range unexpected {
 		errs = append(errs, fmt.Errorf("unexpected order %+v", got))
 	}
 	for reference, n := range fulfilled {
@@ -202,7 +216,7 @@ func (l Ledger) CheckOrders(observed []ObservedOrder) error {
 	return errors.Join(errs...)
 }
 
-// key is the ID that every ledger must know of an order.
+// key returns the ID by which orders are matched. A ledger knows this one whatever the order of delivery.
 func (o Order) key() string { return cmp.Or(o.Invoice, o.PaymentIntent, o.Session) }
 
 func (o ExpectedOrder) allows(got ObservedOrder) bool {

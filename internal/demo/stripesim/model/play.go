@@ -1,10 +1,3 @@
-// Package model plays random shop histories on the simulated Stripe, and models the ledger that
-// each must end in. The model is kept from the actions taken and never reads an event.
-//
-// Two things are left out, because no ledger could settle them from payloads alone: an object that
-// returns to an earlier state within one second, and a second payment under the reference of a sale
-// that can be fulfilled before its reference is known: one with an invoice, or a Checkout Session
-// whose reference is on its PaymentIntent alone.
 package model
 
 import (
@@ -31,14 +24,14 @@ func (f SourceFunc) IntN(n int) int { return f(n) }
 // History is what happened in a shop.
 type History struct {
 	Events stripesim.Events
-	Steps  []string // One line an action, for a failing test to print.
+	Steps  []string // One line for each action, which a failing test prints.
 
 	sales         []*sale
-	subscriptions []*Subscription
+	subscriptions []*subscriber
 }
 
-// Play plays a number of stories, each one sale or subscription and what became of it. It stops the
-// simulator's clock and moves it on by some seconds a story, so start that clock in the past.
+// Play plays a number of stories. A story is one sale or subscription and what became of it. Play stops
+// the simulator's clock and moves it forward by a few seconds in each story, so start that clock in the past.
 func Play(s *stripesim.Stripe, source Source, stories int) *History {
 	p := &player{Source: source, stripe: s}
 	s.Advance(0)
@@ -52,7 +45,8 @@ type player struct {
 	Source
 	History
 	stripe     *stripesim.Stripe
-	references []string // Those that a later sale may repeat.
+	references []string // The references that a later sale may use again.
+	actedAt    int64    // The second of the latest action.
 	plans      []plan
 }
 
@@ -62,10 +56,11 @@ func (p *player) oneIn(n int) bool { return p.IntN(n) == n-1 }
 
 func (p *player) tick() { p.stripe.Advance(time.Second) }
 
-// did notes an action, and lets the next fall in the same second or a later one.
+// did records an action. Half of the time it then moves the clock on, so that some actions share a second.
 func (p *player) did(action string, r stripesim.Result) stripesim.Result {
+	p.actedAt = p.stripe.Now().Unix()
 	p.Events = append(p.Events, r.Events...)
-	p.Steps = append(p.Steps, fmt.Sprintf("%d %s %s: %v", p.stripe.Now().Unix(), action,
+	p.Steps = append(p.Steps, fmt.Sprintf("%d %s %s: %v", p.actedAt, action,
 		cmp.Or(r.Invoice, r.PaymentIntent, r.Session), r.Events.Types()))
 	if p.oneIn(2) {
 		p.tick()
@@ -79,10 +74,10 @@ func (p *player) newSale(amount int64, currency, email string) *sale {
 	return s
 }
 
-// didFor is did for an action that may give a sale more IDs.
+// didFor records an action on a sale, and notes the IDs of any objects that the action made for it.
 func (p *player) didFor(s *sale, action string, r stripesim.Result) {
 	if s.Subscription == "" {
-		s.subscribedAt = p.stripe.Now().Unix()
+		s.billedAt = p.stripe.Now().Unix()
 	}
 	p.did(action, r)
 	s.Session, s.PaymentIntent = cmp.Or(s.Session, r.Session), cmp.Or(s.PaymentIntent, r.PaymentIntent)
@@ -93,7 +88,8 @@ func (p *player) buyer() stripesim.Buyer {
 	n := p.IntN(5)
 	b := stripesim.Buyer{Email: fmt.Sprintf("buyer%d@example.com", n), Name: fmt.Sprintf("Sample Buyer %d", n)}
 	if p.oneIn(3) {
-		b.Shipping = &stripesim.Shipping{Name: b.Name, Address: stripesim.Address{Line1: "1 Sample Street", City: "Sampleton", PostalCode: "00000", Country: "US"}}
+		address := stripesim.Address{Line1: "1 Sample Street", City: "Sampleton", PostalCode: "00000", Country: "US"}
+		b.Shipping = &stripesim.Shipping{Name: b.Name, Address: address}
 	}
 	if p.oneIn(4) {
 		b.Customer = p.did("create customer", p.stripe.CreateCustomer(b)).Customer
@@ -101,7 +97,7 @@ func (p *player) buyer() stripesim.Buyer {
 	return b
 }
 
-// goods draws a basket and opens its sale.
+// goods chooses what the buyer buys, and starts a sale for it.
 func (p *player) goods(b stripesim.Buyer, mayBeFree bool) ([]stripesim.Item, *sale) {
 	s := p.newSale(0, pick(p, "usd", "eur", "jpy"), b.Email)
 	free := mayBeFree && p.oneIn(10)
@@ -135,8 +131,11 @@ func (p *player) outcome(mayAuthorise bool) stripesim.Outcome {
 	return pick(p, stripesim.Succeeds, stripesim.Succeeds, stripesim.Succeeds, stripesim.Declined, stripesim.Processing)
 }
 
+// payAction is an action of the simulator that tries to pay the object with this ID.
+type payAction func(id string, outcome stripesim.Outcome) stripesim.Result
+
 // attempt has the buyer try to pay, and plays what follows from a bank debit or an authorisation.
-func (p *player) attempt(s *sale, outcome stripesim.Outcome, try func(id string, outcome stripesim.Outcome) stripesim.Result, id string) {
+func (p *player) attempt(s *sale, outcome stripesim.Outcome, try payAction, id string) {
 	if s.failed && (outcome == stripesim.Processing || s.Subscription != "") {
 		p.tick()
 	}
@@ -144,13 +143,16 @@ func (p *player) attempt(s *sale, outcome stripesim.Outcome, try func(id string,
 	p.follow(s, outcome)
 }
 
+// follow plays what comes after an attempt to pay, and sets the status that the payment ends with.
 func (p *player) follow(s *sale, outcome stripesim.Outcome) {
 	switch {
 	case outcome == stripesim.Succeeds || s.Amount == 0:
 		s.Status = Paid
 	case outcome == stripesim.Declined:
 		s.Status, s.failed = Failed, true
-	case p.oneIn(4) && (s.Invoice == "" || !s.failed): // A failed invoice under a new debit has no one status.
+	case p.oneIn(4) && (s.Invoice == "" || !s.failed):
+		// A failed invoice is never left with a new debit under way, because its
+		// status would then depend on whether the ledger has a key.
 		s.Status = Pending
 	case outcome == stripesim.Processing && p.oneIn(3):
 		p.didFor(s, "fail", p.stripe.Fail(s.PaymentIntent))
@@ -173,7 +175,12 @@ func (p *player) cancel(s *sale) {
 }
 
 func (p *player) checkout() {
-	c := stripesim.Checkout{Buyer: p.buyer(), PaymentLink: p.oneIn(2), InvoiceCreation: p.oneIn(4), ClientReferenceID: pick(p, "", "user-1", "user-2")}
+	c := stripesim.Checkout{
+		Buyer:             p.buyer(),
+		PaymentLink:       p.oneIn(2),
+		InvoiceCreation:   p.oneIn(4),
+		ClientReferenceID: pick(p, "", "user-1", "user-2"),
+	}
 	var s *sale
 	c.Items, s = p.goods(c.Buyer, true)
 	c.Currency = s.Currency
@@ -198,7 +205,8 @@ func (p *player) payCheckout(s *sale, c stripesim.Checkout, mayAuthorise bool) s
 	for tries := 1; ; tries++ {
 		outcome := p.outcome(mayAuthorise)
 		p.attempt(s, outcome, p.stripe.PayCheckout, s.Session)
-		if s.completed = outcome != stripesim.Declined || s.Amount == 0; s.completed {
+		s.completed = outcome != stripesim.Declined || s.Amount == 0
+		if s.completed {
 			return outcome
 		}
 		if tries == maxTries || p.oneIn(3) {
@@ -214,10 +222,12 @@ func (p *player) payCheckout(s *sale, c stripesim.Checkout, mayAuthorise bool) s
 func (p *player) directPayment() {
 	b := p.buyer()
 	_, s := p.goods(b, false)
-	if s.named = !p.oneIn(3); s.named {
+	s.named = !p.oneIn(3)
+	if s.named {
 		s.Reference = p.reference(true)
 	}
-	p.didFor(s, "create payment", p.stripe.CreatePayment(stripesim.Payment{Amount: s.Amount, Currency: s.Currency, OrderID: s.Reference, Buyer: b}))
+	payment := stripesim.Payment{Amount: s.Amount, Currency: s.Currency, OrderID: s.Reference, Buyer: b}
+	p.didFor(s, "create payment", p.stripe.CreatePayment(payment))
 	for range maxTries {
 		p.attempt(s, p.outcome(true), p.stripe.Confirm, s.PaymentIntent)
 		if s.Status != Failed || p.oneIn(3) {
@@ -299,6 +309,7 @@ func (p *player) refund(s *sale) {
 		create = p.stripe.RefundPending
 	}
 	id := p.did("refund", create(s.PaymentIntent, amount)).Refund
+	s.refunds++
 	if pending && !p.oneIn(3) {
 		p.did("settle refund", p.stripe.SettleRefund(id))
 	}
@@ -307,6 +318,9 @@ func (p *player) refund(s *sale) {
 		return
 	}
 	p.did("fail refund", p.stripe.FailRefund(id))
+	s.failedRefunds++
+	s.failedAmount += amount
+	// Another refund in this second could bring the charge back to an earlier state.
 	p.tick()
 }
 

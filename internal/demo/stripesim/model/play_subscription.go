@@ -15,18 +15,40 @@ type plan struct {
 	amount int64
 }
 
-// A subscriber is a subscription's story in progress.
+// A subscriber is the record of what was done to one subscription.
 type subscriber struct {
+	Subscription // As it is now.
+
+	email  string
+	plan   plan
+	states []subscriptionState // Every state that it has been in, oldest first.
+}
+
+// A subscriptionState is a subscription's terms, and the second in which it got them.
+type subscriptionState struct {
 	Subscription
-	email string
-	plan  plan
+	at int64
+}
+
+// record adds the subscription's present terms to its states, unless nothing has changed.
+func (sub *subscriber) record(at int64) {
+	if len(sub.states) == 0 || sub.states[len(sub.states)-1].Subscription != sub.Subscription {
+		sub.states = append(sub.states, subscriptionState{sub.Subscription, at})
+	}
+}
+
+func (sub *subscriber) become(status string, at int64) {
+	sub.Status = status
+	sub.record(at)
 }
 
 func (p *player) choosePlan(sub *subscriber) stripesim.Item {
 	if p.plans == nil {
 		for i, lookupKey := range []string{"basic", "pro", ""} {
 			amount := int64(1000 * (i + 1))
-			id := p.stripe.AddPrice(stripesim.Price{Name: "Sample plan", LookupKey: lookupKey, Amount: amount, Currency: planCurrency, Interval: stripesim.Monthly})
+			id := p.stripe.AddPrice(stripesim.Price{
+				Name: "Sample plan", LookupKey: lookupKey, Amount: amount, Currency: planCurrency, Interval: stripesim.Monthly,
+			})
 			p.plans = append(p.plans, plan{price: id, name: cmp.Or(lookupKey, id), amount: amount})
 		}
 	}
@@ -46,7 +68,7 @@ func (p *player) subscription() {
 	if sub.ID == "" {
 		return
 	}
-	p.subscriptions = append(p.subscriptions, &sub.Subscription)
+	p.subscriptions = append(p.subscriptions, sub)
 	steps := []func(*subscriber){p.renew, p.changePlan, p.toggleCancellation, p.cancelSubscription}
 	lastTaken := map[int]time.Time{}
 	for range p.IntN(6) {
@@ -55,7 +77,7 @@ func (p *player) subscription() {
 		}
 		step := pick(p, 0, 0, 0, 1, 1, 2, 2, 3)
 		if lastTaken[step].Equal(p.stripe.Now()) {
-			p.tick() // The same step again could undo itself.
+			p.tick() // Taking a step twice in one second could bring back an earlier state.
 		}
 		lastTaken[step] = p.stripe.Now()
 		steps[step](sub)
@@ -76,39 +98,54 @@ func (p *player) subscribe() *subscriber {
 	var outcome stripesim.Outcome
 	if p.oneIn(2) {
 		outcome = p.outcome(false)
-		p.didFor(s, "subscribe", p.stripe.Subscribe(stripesim.Subscription{Items: items, Buyer: b, TrialDays: trialDays, Outcome: outcome}))
+		spec := stripesim.Subscription{Items: items, Buyer: b, TrialDays: trialDays, Outcome: outcome}
+		p.didFor(s, "subscribe", p.stripe.Subscribe(spec))
 		p.follow(s, outcome)
 	} else {
 		if p.oneIn(2) {
 			s.Reference = p.reference(false)
 		}
-		outcome = p.payCheckout(s, stripesim.Checkout{Items: items, Buyer: b, TrialDays: trialDays, OrderID: s.Reference, ClientReferenceID: "user-1"}, false)
+		c := stripesim.Checkout{Items: items, Buyer: b, TrialDays: trialDays, OrderID: s.Reference, ClientReferenceID: "user-1"}
+		outcome = p.payCheckout(s, c, false)
 	}
 
-	sub.ID, sub.Status, sub.PeriodEnd = s.Subscription, "active", monthAfter(s.subscribedAt)
+	sub.ID = s.Subscription
 	switch {
 	case sub.ID == "":
 	case trialDays > 0:
-		sub.Status, sub.PeriodEnd = "trialing", s.subscribedAt+trialDays*24*60*60
-	case s.Status != Failed:
-	case outcome == stripesim.Processing:
-		s.Status = Canceled // Stripe voids the invoice and leaves the subscription active.
-	case p.oneIn(3):
-		sub.Status = "incomplete"
-	case p.oneIn(2):
-		p.void(s)
-		sub.Status = "incomplete_expired"
+		sub.PeriodEnd = s.billedAt + trialDays*24*60*60
+		sub.become("trialing", s.billedAt)
 	default:
-		p.attempt(s, stripesim.Succeeds, p.stripe.PayInvoice, s.Invoice)
+		sub.PeriodEnd = monthAfter(s.billedAt)
+		sub.become("incomplete", s.billedAt)
+		p.followFirstInvoice(sub, s, outcome)
 	}
 	p.aftermath(s)
 	return sub
 }
 
+// followFirstInvoice plays what the first payment's outcome means for an incomplete subscription.
+func (p *player) followFirstInvoice(sub *subscriber, s *sale, outcome stripesim.Outcome) {
+	switch {
+	case outcome != stripesim.Declined:
+		sub.become("active", s.billedAt)
+		if s.Status == Failed {
+			s.Status = Canceled // When a debit fails, Stripe voids the invoice and leaves the subscription active.
+		}
+	case p.oneIn(3): // The buyer does nothing, so the subscription stays incomplete.
+	case p.oneIn(2):
+		p.void(s)
+		sub.become("incomplete_expired", p.actedAt)
+	default:
+		p.attempt(s, stripesim.Succeeds, p.stripe.PayInvoice, s.Invoice)
+		sub.become("active", p.actedAt)
+	}
+}
+
 func (p *player) renew(sub *subscriber) {
 	if sub.CancelAt != 0 {
 		p.did("end with the period", p.stripe.Renew(sub.ID, stripesim.Succeeds))
-		sub.Status = "canceled"
+		sub.become("canceled", p.actedAt)
 		return
 	}
 	if sub.Status == "past_due" {
@@ -116,27 +153,35 @@ func (p *player) renew(sub *subscriber) {
 	}
 	s := p.bill(sub)
 	p.attempt(s, p.outcome(false), p.stripe.Renew, sub.ID)
-	p.retryInvoice(s)
-	sub.Status, sub.PeriodEnd = "active", monthAfter(sub.PeriodEnd)
+	sub.PeriodEnd = monthAfter(sub.PeriodEnd)
+	sub.become("active", s.billedAt)
 	if s.Status == Failed {
-		sub.Status = "past_due"
+		sub.become("past_due", p.actedAt)
+	}
+	p.retryInvoice(s)
+	if s.Status == Paid {
+		sub.become("active", p.actedAt)
 	}
 	p.aftermath(s)
 }
 
 func (p *player) changePlan(sub *subscriber) {
 	p.did("change plan", p.stripe.ChangeSubscription(sub.ID, p.choosePlan(sub)))
+	sub.record(p.actedAt)
 }
 
 func (p *player) toggleCancellation(sub *subscriber) {
 	cancel := sub.CancelAt == 0
 	p.did("toggle cancellation", p.stripe.CancelAtPeriodEnd(sub.ID, cancel))
-	if sub.CancelAt = 0; cancel {
+	sub.CancelAt = 0
+	if cancel {
 		sub.CancelAt = sub.PeriodEnd
 	}
+	sub.record(p.actedAt)
 }
 
 func (p *player) cancelSubscription(sub *subscriber) {
 	p.did("cancel subscription", p.stripe.CancelSubscription(sub.ID))
-	sub.Status, sub.CancelAt = "canceled", 0
+	sub.CancelAt = 0
+	sub.become("canceled", p.actedAt)
 }
