@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -16,18 +17,18 @@ type EventType string
 const maxName = 255
 
 // Envelope is the part of an event that is read before it is acknowledged. It
-// fits every API version, and thin events too.
+// can be read from events of every API version, and from thin events.
 type Envelope struct {
 	ID       ID
 	Type     EventType
 	Created  Time // zero for a thin event
 	Livemode bool
 	Account  ID   // set if it comes from a connected account
-	Thin     bool // it names an object and does not carry it
+	Thin     bool // the event has only its object's ID, not the object
 	Object   ID   // empty if the object has no ID
 }
 
-// ReadEnvelope reads an event's envelope. The error says why body is no event.
+// ReadEnvelope reads an event's envelope. If body is not an event, the error says why.
 func ReadEnvelope(body []byte) (Envelope, error) {
 	var e struct {
 		ID       string    `json:"id"`
@@ -45,18 +46,28 @@ func ReadEnvelope(body []byte) (Envelope, error) {
 		return Envelope{}, errors.New("it is not a JSON object with an event's fields")
 	}
 	thin := e.Object == "v2.core.event"
+	isEvent := thin || e.Object == "event" || e.Object == ""
 	switch {
-	case e.ID == "" || e.Type == "" || !thin && e.Object != "event" && e.Object != "":
+	case e.ID == "" || e.Type == "" || !isEvent:
 		return Envelope{}, errors.New(`it lacks an event's "id", "type" or "object"`)
 	case len(e.ID) > maxName || len(e.Type) > maxName || len(e.Data.Object) > maxName || len(e.Related) > maxName:
 		return Envelope{}, fmt.Errorf("an ID or its type is longer than %d characters", maxName)
 	case thin:
 		e.Data.Object = e.Related
 	}
-	return Envelope{ID(e.ID), e.Type, Time(e.Created), e.Livemode, e.Account, thin, e.Data.Object}, nil
+	return Envelope{
+		ID:       ID(e.ID),
+		Type:     e.Type,
+		Created:  Time(e.Created),
+		Livemode: e.Livemode,
+		Account:  e.Account,
+		Thin:     thin,
+		Object:   e.Data.Object,
+	}, nil
 }
 
-// eventTime skips the timestamp of a thin event, which is a string.
+// eventTime is an event's creation time. A thin event has it as a string, which
+// we do not need and leave as zero.
 type eventTime Time
 
 func (t *eventTime) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -66,59 +77,131 @@ func (t *eventTime) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return json.UnmarshalDecode(dec, (*int64)(t))
 }
 
-// Event is an event with what it carries.
+// Event is an event together with the objects read from its payload.
 type Event struct {
 	ID   ID
 	Type EventType
 	Kind Kind // of its object
 	Objects
-	Subject    *Object // the event's own object, among Objects; nil if it is of no use
+	Subject    *Object // the event's own object, among Objects; nil if it is not one that we keep
 	Livemode   bool
 	APIVersion string // empty if the event names none
 }
 
-// impliedStatus stands in for a status that a payload leaves out.
+// impliedStatus is the status that an event's type implies for its object. It
+// is used when the payload has no status.
 var impliedStatus = map[EventType]Status{
-	"payment_intent.succeeded": Succeeded, "payment_intent.processing": Processing, "payment_intent.canceled": Canceled,
-	"invoice.paid": Paid, "invoice.payment_succeeded": Paid, "invoice_payment.paid": Paid, "invoice.voided": Void,
-	"refund.failed": Failed, "customer.subscription.deleted": Canceled,
+	"payment_intent.succeeded":      Succeeded,
+	"payment_intent.processing":     Processing,
+	"payment_intent.canceled":       Canceled,
+	"invoice.paid":                  Paid,
+	"invoice.payment_succeeded":     Paid,
+	"invoice.voided":                Void,
+	"invoice_payment.paid":          Paid,
+	"refund.failed":                 Failed,
+	"customer.subscription.deleted": Canceled,
 }
 
-// ReadEvent reads an event, and its object as the kind that kindOf names.
+// ReadEvent reads an event. Its object is decoded as the kind that kindOf
+// returns for the event's type. kindOf may be called more than once, and with
+// types that do not exist.
 func ReadEvent(body []byte, kindOf func(EventType) Kind) (*Event, error) {
-	var e struct {
-		ID         ID        `json:"id"`
-		Type       EventType `json:"type"`
-		Created    Time      `json:"created"`
-		Livemode   bool      `json:"livemode"`
-		APIVersion string    `json:"api_version"`
-		Data       struct {
-			Object   wire           `json:"object"`
-			Previous jsontext.Value `json:"previous_attributes"`
-		} `json:"data"`
-	}
-	if err := json.Unmarshal(body, &e, Lenient); err != nil {
+	w, err := decodeEvent(body, kindOf)
+	if err != nil {
 		return nil, err
 	}
-	kind := kindOf(e.Type)
-	p := &Event{ID: e.ID, Type: e.Type, Kind: kind, Livemode: e.Livemode, APIVersion: e.APIVersion}
-	asOf := Stamp{Micro: int64(e.Created) * 1e6}
-	e.Data.Object.Status = cmp.Or(e.Data.Object.Status, impliedStatus[e.Type])
-	p.Subject = reading{&p.Objects, asOf}.add(kind, &e.Data.Object)
-	if len(p.Subscriptions) > 0 {
-		p.Subscriptions[0].Event = e.ID
+	e := &Event{ID: w.ID, Type: w.Type, Kind: kindOf(w.Type), Livemode: w.Livemode, APIVersion: w.APIVersion}
+	object := w.Data.Object
+	if object == nil {
+		return e, nil
 	}
-	if p.Subject == nil || e.Data.Previous.Kind() != '{' {
-		return p, nil
+	common := object.common()
+	common.Status = cmp.Or(common.Status, impliedStatus[w.Type])
+
+	asOf := Stamp{Micro: int64(w.Created) * 1e6}
+	e.Subject = reading{into: &e.Objects, asOf: asOf}.add(object)
+	if len(e.Subscriptions) > 0 {
+		e.Subscriptions[0].Event = e.ID
 	}
-	// Previous attributes only break ties, so the event stands without them.
-	if before, err := e.Data.Object.before(e.Data.Previous); err == nil {
-		if before.Status != p.Subject.Status {
-			p.Subject.Was = before.Status
+	if e.Subject != nil && w.Data.Previous.Kind() == '{' {
+		e.readPrevious(object, w.Data.Previous)
+	}
+	return e, nil
+}
+
+// readPrevious records what an update changed its object from. That only serves
+// to order states of the same second, so previous_attributes that cannot be
+// read are left out and do not fail the event.
+func (e *Event) readPrevious(object wire, previous []byte) {
+	var before struct {
+		Status Status `json:"status"`
+	}
+	if err := json.Unmarshal(previous, &before, Lenient); err != nil {
+		return
+	}
+	if subscription, ok := object.(*subscriptionWire); ok {
+		terms, err := subscription.termsBefore(previous)
+		if err != nil {
+			return
 		}
-		if kind == KindSubscription {
-			p.Subscriptions[0].Before = reading{new(Objects), asOf}.subscription(before).Terms()
-		}
+		e.Subscriptions[0].Before = terms
 	}
-	return p, nil
+	if before.Status != e.Subject.Status {
+		e.Subject.Was = before.Status
+	}
+}
+
+// eventWire is an event in the shape that Stripe sends.
+type eventWire struct {
+	ID         ID        `json:"id"`
+	Type       EventType `json:"type"`
+	Created    Time      `json:"created"`
+	Livemode   bool      `json:"livemode"`
+	APIVersion string    `json:"api_version"`
+	Data       struct {
+		Object   wire           `json:"object"` // nil if the payload has null
+		Previous jsontext.Value `json:"previous_attributes"`
+	} `json:"data"`
+}
+
+// decodeEvent decodes an event, with its object as the kind that its type names.
+//
+// Stripe writes the type after the object, so a decoder reaches the object
+// before it knows the kind. Parsing every event twice would take nearly twice as
+// long, so the type is guessed from the end of the body and checked afterwards.
+func decodeEvent(body []byte, kindOf func(EventType) Kind) (*eventWire, error) {
+	guess := kindOf(guessType(body))
+	w, err := decodeEventAs(body, guess)
+	if err == nil && kindOf(w.Type) == guess {
+		return w, nil
+	}
+
+	// The guess may be wrong. Decode without the object to learn the real type.
+	w, err = decodeEventAs(body, "")
+	if err != nil {
+		return nil, err
+	}
+	return decodeEventAs(body, kindOf(w.Type))
+}
+
+func decodeEventAs(body []byte, kind Kind) (*eventWire, error) {
+	w := new(eventWire)
+	w.Data.Object = newWire(kind)
+	if err := json.Unmarshal(body, w, Lenient); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// guessType returns the string that follows the last "type" in body. That is
+// the event's type if the fields are in the order that Stripe writes them.
+func guessType(body []byte) EventType {
+	key := []byte(`"type"`)
+	at := bytes.LastIndex(body, key)
+	if at < 0 {
+		return ""
+	}
+	_, rest, _ := bytes.Cut(body[at+len(key):], []byte(`"`))
+	value, _, _ := bytes.Cut(rest, []byte(`"`))
+	return EventType(value)
 }

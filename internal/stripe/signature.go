@@ -12,7 +12,7 @@ import (
 	"github.com/stripe/stripe-go/v82/webhook"
 )
 
-// Tolerance is how far a signature's time may be from ours, either way.
+// Tolerance is how far a signature's timestamp may be ahead of or behind our clock.
 const Tolerance = 5 * time.Minute
 
 // Cause is the likely reason for refusing a delivery.
@@ -34,18 +34,20 @@ type Refusal struct {
 	Advice string
 }
 
-// Unsigned refuses a request that has no signature.
-var Unsigned = &Refusal{NoHeader, "The Stripe-Signature header is missing. Either this request is not from Stripe, or a proxy dropped the header."}
+// Unsigned is the refusal for a request that has no signature.
+var Unsigned = &Refusal{NoHeader, "The Stripe-Signature header is missing. " +
+	"Either this request is not from Stripe, or a proxy dropped the header."}
 
 // Verify checks a delivery's signature against each secret. It returns nil if
-// one of them signed this very body within the tolerance.
+// one of them signed exactly this body within the tolerance.
 func Verify(body []byte, header string, secrets []string, now time.Time) *Refusal {
 	err := validate(body, header, secrets)
 	switch {
 	case errors.Is(err, webhook.ErrNotSigned):
 		return Unsigned
 	case errors.Is(err, webhook.ErrInvalidHeader) || signedAt(header).IsZero():
-		return &Refusal{BadHeader, "The Stripe-Signature header is not of the form t=…,v1=…, so it is not as Stripe sent it."}
+		return &Refusal{BadHeader, "The Stripe-Signature header is not of the form t=…,v1=…, " +
+			"so it is not as Stripe sent it."}
 	case err != nil:
 		return mismatch(body, header, secrets)
 	}
@@ -55,23 +57,28 @@ func Verify(body []byte, header string, secrets []string, now time.Time) *Refusa
 		side = "behind"
 	}
 	if off.Abs() > Tolerance {
-		return &Refusal{ClockOff, fmt.Sprintf("The signature is right, but this machine's clock is %s %s its timestamp, and the limit is %s. "+
-			"Set the clock, unless this is an old request sent again.", off.Abs().Round(time.Second), side, Tolerance)}
+		advice := fmt.Sprintf("The signature is right, but this machine's clock is %s %s its timestamp, "+
+			"and the limit is %s. Set the clock, unless this is an old request sent again.",
+			off.Abs().Round(time.Second), side, Tolerance)
+		return &Refusal{ClockOff, advice}
 	}
 	return nil
 }
 
+// validate returns nil if any of the secrets signed the body, at whatever time.
 func validate(body []byte, header string, secrets []string) error {
 	err := webhook.ErrNoValidSignature
 	for _, secret := range secrets {
-		if err = webhook.ValidatePayloadIgnoringTolerance(body, header, secret); err == nil {
+		err = webhook.ValidatePayloadIgnoringTolerance(body, header, secret)
+		if err == nil {
 			break
 		}
 	}
 	return err
 }
 
-// signedAt returns the time that the SDK verified: the header's last t.
+// signedAt returns the header's timestamp. If the header has several, it returns
+// the last, because that is the one that the SDK verifies.
 func signedAt(header string) (at time.Time) {
 	for part := range strings.SplitSeq(header, ",") {
 		if digits, ok := strings.CutPrefix(part, "t="); ok {
@@ -82,37 +89,54 @@ func signedAt(header string) (at time.Time) {
 	return at
 }
 
-// maxDiagnosed bounds the work that a forged request can cause.
+// maxDiagnosed is the largest body that mismatch examines. It limits the work
+// that a forged request can cause.
 const maxDiagnosed = 64 << 10
 
-// mismatch tells an altered body from a wrong secret, by undoing what proxies
-// and frameworks usually do to a body and checking again.
+// mismatch works out whether a signature failed because the body was altered or
+// because the secret is wrong. It undoes the changes that proxies and frameworks
+// usually make to a body, and checks the signature again.
 func mismatch(body []byte, header string, secrets []string) *Refusal {
 	if len(body) <= maxDiagnosed {
-		for _, original := range [][]byte{bytes.TrimSpace(body), bytes.ReplaceAll(body, []byte("\r\n"), []byte("\n")), indented(body)} {
+		candidates := [][]byte{
+			bytes.TrimSpace(body),
+			bytes.ReplaceAll(body, []byte("\r\n"), []byte("\n")),
+			indented(body),
+		}
+		for _, original := range candidates {
 			if validate(original, header, secrets) == nil {
-				return &Refusal{AlteredBody, "The body was altered on the way: its white space differs from what Stripe signed. " +
+				return &Refusal{AlteredBody, "The body was altered on the way: " +
+					"its white space differs from what Stripe signed. " +
 					"Make the proxy in front of paidonce pass the raw body on."}
 			}
 		}
 	}
-	return &Refusal{WrongSecret, "The signature does not match, most likely because the webhook secret is the wrong one. " +
-		"`stripe listen` prints a secret of its own, and each endpoint in the Dashboard has another, in test mode and in live mode. " +
+	return &Refusal{WrongSecret, "The signature does not match, " +
+		"most likely because the webhook secret is the wrong one. " +
+		"`stripe listen` prints a secret of its own, " +
+		"and each endpoint in the Dashboard has another, in test mode and in live mode. " +
 		"If the secret is right, the body was altered on the way."}
 }
 
-// indented lays out JSON as Stripe does. Deep nesting, which no event has,
-// would multiply its size.
+// maxIndentDepth is the deepest JSON that indented lays out. No event is nested
+// deeper, and indenting deep nesting would multiply the body's size.
+const maxIndentDepth = 16
+
+// indented lays out JSON as Stripe does. It returns nil if body is not JSON or
+// is nested too deeply.
 func indented(body []byte) []byte {
-	for dec := jsontext.NewDecoder(bytes.NewBuffer(body)); ; {
-		if _, err := dec.ReadToken(); dec.StackDepth() > 16 {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(body))
+	for {
+		_, err := dec.ReadToken()
+		if dec.StackDepth() > maxIndentDepth {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			break
 		}
 	}
 	text := jsontext.Value(bytes.Clone(body))
-	if text.Indent(jsontext.WithIndent("  ")) != nil {
+	if err := text.Indent(jsontext.WithIndent("  ")); err != nil {
 		return nil
 	}
 	return text

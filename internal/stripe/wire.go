@@ -1,189 +1,128 @@
 package stripe
 
 import (
-	"cmp"
-	"regexp"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"paidonce/internal/money"
 )
 
-// wire has every field that we read, of any object in any API version. Where
-// two kinds of object share a field's name they share its meaning.
-type wire struct {
+// A wire is an object in the shape that Stripe sends, with the fields that we
+// read from any API version. Each kind of object has a struct of its own, in a
+// file of its own, because one field name can have different shapes on
+// different kinds. To read another field, add it to that struct and copy it in
+// the struct's read method.
+type wire interface {
+	// common returns the fields that all kinds share.
+	common() *commonWire
+
+	// read adds the object, and the objects expanded in it, to r. It returns the
+	// object's common part, or nil if the object is not one that we keep.
+	read(r reading) *Object
+}
+
+// newWire returns an empty wire struct for a kind of object.
+func newWire(kind Kind) wire {
+	switch kind {
+	case KindSession:
+		return new(sessionWire)
+	case KindInvoice:
+		return new(invoiceWire)
+	case KindIntent:
+		return new(intentWire)
+	case KindCharge:
+		return new(chargeWire)
+	case KindInvoicePayment:
+		return new(invoicePaymentWire)
+	case KindRefund:
+		return new(refundWire)
+	case KindDispute:
+		return new(disputeWire)
+	case KindSubscription:
+		return new(subscriptionWire)
+	}
+	return new(ignoredWire)
+}
+
+// commonWire holds the fields that have the same shape and meaning on every
+// kind of object that has them.
+type commonWire struct {
 	ID       ID             `json:"id"`
 	Created  Time           `json:"created"`
-	Date     Time           `json:"date"` // an invoice's creation before 2019
 	Status   Status         `json:"status"`
 	Currency money.Currency `json:"currency"`
+	Customer ID             `json:"customer"`
 	Metadata Metadata       `json:"metadata"`
-
-	Amount         int64  `json:"amount"`
-	AmountTotal    int64  `json:"amount_total"`
-	AmountDue      int64  `json:"amount_due"`
-	AmountPaid     int64  `json:"amount_paid"`
-	AmountReceived int64  `json:"amount_received"`
-	AmountCaptured *int64 `json:"amount_captured"`
-	AmountRefunded int64  `json:"amount_refunded"`
-
-	PaymentIntent ref   `json:"payment_intent"`
-	Charge        ref   `json:"charge"`
-	LatestCharge  ref   `json:"latest_charge"`
-	Invoice       ref   `json:"invoice"`
-	Subscription  ref   `json:"subscription"`
-	Payment       *wire `json:"payment"`
-	Payments      list  `json:"payments"` // from basil
-	Charges       list  `json:"charges"`  // before 2022-11-15
-	Refunds       list  `json:"refunds"`
-	Parent        struct {
-		SubscriptionDetails struct {
-			Subscription ID `json:"subscription"`
-		} `json:"subscription_details"`
-		SubscriptionItemDetails prorated `json:"subscription_item_details"`
-		InvoiceItemDetails      prorated `json:"invoice_item_details"`
-	} `json:"parent"` // from basil
-
-	Customer         ID        `json:"customer"`
-	CustomerEmail    Text      `json:"customer_email"`
-	CustomerName     Text      `json:"customer_name"`
-	CustomerDetails  contact   `json:"customer_details"`
-	BillingDetails   contact   `json:"billing_details"`
-	ReceiptEmail     Text      `json:"receipt_email"`
-	Shipping         *Shipping `json:"shipping"`
-	ShippingDetails  *Shipping `json:"shipping_details"` // from 2022-08-01
-	CustomerShipping *Shipping `json:"customer_shipping"`
-	Collected        struct {
-		ShippingDetails *Shipping `json:"shipping_details"`
-	} `json:"collected_information"` // from basil
-
-	Mode              string `json:"mode"`
-	PaymentStatus     Status `json:"payment_status"`
-	ClientReferenceID Text   `json:"client_reference_id"`
-	LastPaymentError  *struct {
-		PaymentMethod struct {
-			BillingDetails contact `json:"billing_details"`
-		} `json:"payment_method"`
-	} `json:"last_payment_error"`
-	Paid            bool  `json:"paid"`
-	Captured        *bool `json:"captured"`
-	Disputed        bool  `json:"disputed"`
-	IsDefault       bool  `json:"is_default"`
-	BillingReason   Text  `json:"billing_reason"`
-	AttemptCount    int   `json:"attempt_count"`
-	Reason          Text  `json:"reason"`
-	EvidenceDetails struct {
-		DueBy Time `json:"due_by"`
-	} `json:"evidence_details"`
-
-	LineItems   *list `json:"line_items"`
-	Lines       list  `json:"lines"`
-	Items       list  `json:"items"`
-	Description Text  `json:"description"`
-	Quantity    int64 `json:"quantity"`
-	Proration   bool  `json:"proration"`
-	Price       price `json:"price"`
-	Plan        price `json:"plan"` // what came before prices
-	Pricing     struct {
-		PriceDetails struct {
-			Price   ID `json:"price"`
-			Product ID `json:"product"`
-		} `json:"price_details"`
-	} `json:"pricing"` // from basil
-	Period struct {
-		End Time `json:"end"`
-	} `json:"period"`
-
-	CurrentPeriodStart Time `json:"current_period_start"` // on the items from basil
-	CurrentPeriodEnd   Time `json:"current_period_end"`
-	CancelAt           Time `json:"cancel_at"`
-	CancelAtPeriodEnd  bool `json:"cancel_at_period_end"`
-	EndedAt            Time `json:"ended_at"`
 }
 
-type list struct {
-	Data    []*wire `json:"data"`
-	HasMore bool    `json:"has_more"`
-}
+func (w *commonWire) common() *commonWire { return w }
 
-type contact struct {
-	Email Text `json:"email"`
-	Name  Text `json:"name"`
-	Phone Text `json:"phone"`
-}
+// ignoredWire stands for any kind of object that we do not read. It has no
+// fields, so any JSON object decodes into it.
+type ignoredWire struct{}
 
-type prorated struct {
-	Proration bool `json:"proration"`
-}
+func (*ignoredWire) common() *commonWire  { return new(commonWire) }
+func (*ignoredWire) read(reading) *Object { return nil }
 
-type price struct {
-	ID         ID             `json:"id"`
-	LookupKey  Text           `json:"lookup_key"`
-	Nickname   Text           `json:"nickname"`
-	Product    ID             `json:"product"`
-	UnitAmount int64          `json:"unit_amount"`
-	Amount     int64          `json:"amount"`
-	Currency   money.Currency `json:"currency"`
-}
-
-// ref names another object, and holds it if it was expanded.
-type ref struct {
+// A ref is a field that Stripe fills with another object's ID, or with the
+// whole object if the request asked to expand it.
+type ref[W wire] struct {
 	id       ID
-	expanded *wire
+	expanded wire // nil unless the field was expanded
 }
 
-func (r *ref) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	*r = ref{}
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (f *ref[W]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	*f = ref[W]{}
 	if dec.PeekKind() != '{' {
-		return r.id.UnmarshalJSONFrom(dec)
+		return f.id.UnmarshalJSONFrom(dec)
 	}
-	r.expanded = new(wire)
-	err := json.UnmarshalDecode(dec, r.expanded)
-	r.id = r.expanded.ID
-	return err
+	var expanded W
+	if err := json.UnmarshalDecode(dec, &expanded); err != nil {
+		return err
+	}
+	f.id = expanded.common().ID
+	f.expanded = expanded
+	return nil
 }
 
-func (w *wire) price() price {
-	if w.Price.ID != "" {
-		return w.Price
+// follow returns the ID in the field. If the field was expanded, it also adds
+// the object to r.
+func (f ref[W]) follow(r reading) ID {
+	if f.expanded != nil {
+		r.add(f.expanded)
 	}
-	if details := w.Pricing.PriceDetails; details.Price != "" {
-		return price{ID: details.Price, Product: details.Product}
-	}
-	return w.Plan
+	return f.id
 }
 
-// counted matches a subscription's invoice line, whose description repeats its
-// quantity: "10 user × Team (at $25.00 / month)".
-var counted = regexp.MustCompile(`^\d+ [^×]*× (.+ \(at .+\))$`)
-
-func (w *wire) item() Item {
-	p := w.price()
-	return Item{
-		Description: cmp.Or(Text(counted.ReplaceAllString(string(w.Description), "$1")), p.Nickname),
-		Price:       p.ID,
-		Plan:        cmp.Or(p.LookupKey, Text(p.ID)),
-		Product:     p.Product,
-		Quantity:    w.Quantity,
-		Amount:      cmp.Or(w.AmountTotal, w.Amount),
-	}
+// A list is the first page of a list that is part of an object.
+type list[T any] struct {
+	Data    []*T `json:"data"`
+	HasMore bool `json:"has_more"`
 }
 
-func (l list) all(yield func(*wire) bool) {
-	for _, w := range l.Data {
-		if w != nil && !yield(w) {
+// all yields the list's entries, and skips any that are null.
+func (l list[T]) all(yield func(*T) bool) {
+	for _, entry := range l.Data {
+		if entry != nil && !yield(entry) {
 			return
 		}
 	}
 }
 
-// shipping returns the first of the places that holds an address.
-func (w *wire) shipping() *Shipping {
-	for _, s := range []*Shipping{w.Collected.ShippingDetails, w.ShippingDetails, w.Shipping, w.CustomerShipping} {
-		if s != nil && s.Address != (Address{}) {
-			s.Phone = cmp.Or(s.Phone, w.CustomerDetails.Phone)
-			return s
+// contactWire is a session's customer_details, or the billing_details of a
+// charge or a payment method.
+type contactWire struct {
+	Email Text `json:"email"`
+	Name  Text `json:"name"`
+	Phone Text `json:"phone"`
+}
+
+// firstShipping returns the first candidate that has an address, or nil.
+func firstShipping(candidates ...*Shipping) *Shipping {
+	for _, shipping := range candidates {
+		if shipping != nil && shipping.Address != (Address{}) {
+			return shipping
 		}
 	}
 	return nil
