@@ -108,14 +108,14 @@ func TestAPIFiltersAndPagesOrders(t *testing.T) {
 func (s *testShop) heldRequest(stopping context.Context, path string) <-chan string {
 	held, answer := make(chan struct{}), make(chan string, 1)
 	hold := sync.OnceFunc(func() { close(held) })
-	watched := *s.Shop
+	watched := *s.Parts
 	watched.DB = new(*s.DB)
 	watched.DB.Changed = func() <-chan struct{} { defer hold(); return s.DB.Changed() }
 	r := httptest.NewRequestWithContext(web.NewServer(stopping, nil, s.Log).BaseContext(nil), http.MethodGet, path, nil)
 	r.Header.Set("Authorization", "Bearer "+testAPIKey)
 	go func() {
 		w := httptest.NewRecorder()
-		api.New(&watched).ServeHTTP(w, r)
+		watched.API().ServeHTTP(w, r)
 		answer <- fmt.Sprint(w.Code, " ", w.Body)
 	}()
 	select {

@@ -17,7 +17,7 @@ import (
 	"paidonce/internal/cli"
 	"paidonce/internal/config"
 	"paidonce/internal/demo"
-	"paidonce/internal/shop"
+	"paidonce/internal/parts"
 )
 
 // execute runs a command line and returns its exit code.
@@ -37,7 +37,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(serveCommand, demo.Command(startDemo))
 	return cli.Execute(ctx, root, cli.Env{Stdout: stdout, Stderr: stderr, Config: config.Load,
-		Open: func(ctx context.Context, c *config.Config, create bool) (*shop.Shop, io.Closer, error) {
+		Open: func(ctx context.Context, c *config.Config, create bool) (*parts.Parts, io.Closer, error) {
 			return openShop(ctx, c, create, log)
 		}}, args)
 }
@@ -73,11 +73,11 @@ func startDemo(c *config.Config, log *slog.Logger, now func() time.Time) (demo.S
 	if err != nil {
 		return demo.Server{}, err
 	}
-	return demo.Server{Shop: s.Shop, URL: s.url, Close: s.Close}, nil
+	return demo.Server{Parts: s.Parts, URL: s.url, Close: s.Close}, nil
 }
 
 // openShop opens the database for a command, which may run beside a server.
-func openShop(ctx context.Context, c *config.Config, create bool, log *slog.Logger) (*shop.Shop, io.Closer, error) {
+func openShop(ctx context.Context, c *config.Config, create bool, log *slog.Logger) (*parts.Parts, io.Closer, error) {
 	if _, err := os.Stat(c.DB); !create && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, fmt.Errorf("there is no database at %s. Run this where the server runs, or set PAIDONCE_DB", c.DB)
 	}
@@ -85,7 +85,7 @@ func openShop(ctx context.Context, c *config.Config, create bool, log *slog.Logg
 	if err != nil {
 		return nil, nil, err
 	}
-	s, err := newShop(ctx, c, st, log, func(string, int) {})
+	s, err := parts.Assemble(ctx, c, st.DB, log)
 	if err != nil {
 		return nil, nil, cmp.Or(err, st.Close())
 	}

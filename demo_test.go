@@ -21,7 +21,6 @@ import (
 	"paidonce/internal/demo"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
-	"paidonce/internal/owner/actions"
 )
 
 func TestDemoIgnoresTheUsersSettingsAndLeavesNothingBehind(t *testing.T) {
@@ -96,7 +95,7 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 	cmd := demo.Command(func(c *config.Config, log *slog.Logger, now func() time.Time) (demo.Server, error) {
 		c.Addr = "127.0.0.1:0"
 		started, err := startDemo(c, log, now)
-		s.server = &server{Shop: started.Shop}
+		s.server = &server{Parts: started.Parts}
 		return started, err
 	})
 	out, sink := io.Pipe()
@@ -113,7 +112,7 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 	}()
 	wantText(t, demoInvitation(t, out), string(s.Config.AdminPassword))
 
-	for _, kind := range alert.Kinds {
+	for _, kind := range alert.Kinds() {
 		expected := !slices.Contains([]alert.Kind{alert.Unfulfilled, alert.RefundFailed, alert.DisputeLost, alert.FulfilledTwice, alert.CatchUp}, kind)
 		if open := s.alerts(kind); (len(open) == 1) != expected {
 			t.Errorf("the %s alerts are %v", kind, open)
@@ -123,7 +122,7 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 	if len(days) < 14 || days[0].Net.Currency == days[len(days)-1].Net.Currency {
 		t.Errorf("the chart has only %v", days)
 	}
-	must(actions.Actions{Shop: s.Shop}.RetryAll(context.Background()))
+	must(s.Actions().RetryAll(context.Background()))
 	s.drain()
 	if left := append(s.alerts(alert.Failing), s.alerts(alert.Dead)...); len(left) > 0 {
 		t.Errorf("retrying did not mend %v", left)
@@ -133,7 +132,7 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 func TestDemoFailsIfItsCountsAreWrong(t *testing.T) {
 	t.Parallel()
 	cmd := demo.Command(func(c *config.Config, log *slog.Logger, now func() time.Time) (demo.Server, error) {
-		c.BuyerMails = nil
+		c.MailsOff = config.OptionalMails
 		return startDemo(c, log, now)
 	})
 	var out strings.Builder

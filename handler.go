@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -15,7 +16,6 @@ import (
 	"paidonce/internal/inbox"
 	"paidonce/internal/job"
 	"paidonce/internal/job/history"
-	"paidonce/internal/ledger"
 	"paidonce/internal/ops/metrics"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/shop"
@@ -25,7 +25,9 @@ import (
 
 // intake takes events in: it verifies, records and only then answers.
 type intake struct {
-	*shop.Shop
+	db      *db.DB
+	alerts  alert.Board
+	log     *slog.Logger
 	metrics *metrics.Metrics
 	bodies  *web.Bodies
 	mode    atomic.Pointer[shop.Mode] // the database's, once that is fixed
@@ -35,8 +37,15 @@ type intake struct {
 	unlogged   atomic.Int64
 }
 
-func newIntake(s *shop.Shop, m *metrics.Metrics) *intake {
-	return &intake{Shop: s, metrics: m, bodies: web.NewBodies(), complaints: rate.NewLimiter(rate.Every(10*time.Second), 10)}
+func newIntake(d *db.DB, alerts alert.Board, m *metrics.Metrics, log *slog.Logger) *intake {
+	return &intake{
+		db:         d,
+		alerts:     alerts,
+		log:        log,
+		metrics:    m,
+		bodies:     web.NewBodies(),
+		complaints: rate.NewLimiter(rate.Every(10*time.Second), 10),
+	}
 }
 
 // webhook returns the handler of an endpoint that these secrets sign for.
@@ -78,7 +87,7 @@ func (in *intake) receive(w http.ResponseWriter, r *http.Request, body []byte, s
 	}
 	w.Header().Set("Content-Type", "application/json")
 	if !isNew {
-		in.Log.Info("duplicate event ignored", "event", event.ID, "type", event.Type)
+		in.log.Info("duplicate event ignored", "event", event.ID, "type", event.Type)
 		_, _ = io.WriteString(w, `{"received":true,"duplicate":true}`)
 		return metrics.Duplicate
 	}
@@ -93,23 +102,27 @@ var errLiveEvent = errors.New("This is a live event, but this database holds tes
 // new. The UNIQUE constraint on its ID decides. Catch-up comes in here too.
 func (in *intake) record(ctx context.Context, e stripe.Envelope, body []byte, source inbox.Source) (isNew bool, err error) {
 	var mode shop.Mode
-	var ignored string
-	payload := inbox.Pack(body)
-	err = in.DB.Write(ctx, func(tx *db.Tx) (err error) {
+	arrival := inbox.Arrival{Envelope: e, Payload: inbox.Pack(body), Source: source, IgnoredFor: inbox.WhyIgnored(e)}
+	err = in.db.Write(ctx, func(tx *db.Tx) (err error) {
 		if mode, err = in.modeFor(tx, e); err != nil {
 			return err
 		}
-		ignored = ledger.WhyIgnored(e)
 		if mode == shop.Test && e.Livemode {
 			return errLiveEvent
 		} else if mode == shop.Live && !e.Livemode {
-			ignored = "it is a test event, and this database holds live data"
+			arrival.IgnoredFor = inbox.TestMode
 		}
-		isNew, err = insertEvent(tx, e, payload, source, ignored)
-		if err != nil || isNew || source != inbox.Webhook {
+		seq, err := inbox.Insert(tx, arrival)
+		isNew = seq != 0
+		switch {
+		case err != nil:
 			return err
+		case isNew && arrival.IgnoredFor == "":
+			return job.Add(tx, job.Key{Kind: job.Event, Subject: seq}, tx.Now)
+		case !isNew && source == inbox.Webhook:
+			return countRepeat(tx, e.ID)
 		}
-		return countRepeat(tx, e.ID)
+		return nil
 	})
 	if err != nil {
 		return false, err
@@ -117,8 +130,8 @@ func (in *intake) record(ctx context.Context, e stripe.Envelope, body []byte, so
 	if mode != shop.Undecided {
 		in.mode.Store(&mode)
 	}
-	if isNew && ignored != "" {
-		in.Log.Info("event ignored", "event", e.ID, "type", e.Type, "outcome", ignored)
+	if isNew && arrival.IgnoredFor != "" {
+		in.log.Info("event ignored", "event", e.ID, "type", e.Type, "outcome", arrival.IgnoredFor.Explain())
 	}
 	return isNew, nil
 }
@@ -134,33 +147,10 @@ func (in *intake) modeFor(tx *db.Tx, e stripe.Envelope) (shop.Mode, error) {
 	return shop.Decide(tx, shop.ModeOf(e.Livemode))
 }
 
-func insertEvent(tx *db.Tx, e stripe.Envelope, payload inbox.Packed, source inbox.Source, ignored string) (isNew bool, err error) {
-	state := inbox.Pending
-	if ignored != "" {
-		state = inbox.Ignored
-	}
-	seq, err := tx.Insert(`INSERT INTO events (id, type, object, created, received_ms, source, deliveries, state, outcome)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
-		string(e.ID), string(e.Type), string(e.Object), int64(e.Created), tx.Now.UnixMilli(), string(source), source == inbox.Webhook, string(state), ignored)
-	if seq == 0 {
-		return false, err
-	}
-	if state == inbox.Ignored {
-		// No job follows that would delete the details of a buyer who was erased.
-		if erased, err := ledger.IsErased(tx, e.Object); erased || err != nil {
-			return true, err
-		}
-	}
-	if err := inbox.SetPayload(tx, seq, payload); err != nil || state == inbox.Ignored {
-		return true, err
-	}
-	return true, job.Add(tx, job.Key{Kind: job.Event, Subject: seq}, tx.Now)
-}
-
 // countRepeat notes another delivery of an event. If its work is stuck, that
 // runs now: someone may have pressed Resend after mending the cause.
 func countRepeat(tx *db.Tx, id stripe.ID) error {
-	seq, err := db.Value[int64](tx, `UPDATE events SET deliveries = deliveries + 1 WHERE id = ? RETURNING seq`, string(id))
+	seq, err := inbox.CountDelivery(tx, id)
 	if err != nil {
 		return err
 	}
@@ -171,7 +161,7 @@ func countRepeat(tx *db.Tx, id stripe.ID) error {
 	if _, err := job.Retry(tx, key); err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE shop SET repeats = repeats + 1`)
+	return shop.CountRepeat(tx)
 }
 
 // refuse answers 400, and shows the owner the likely cause.
@@ -198,16 +188,16 @@ func (in *intake) complain(w http.ResponseWriter, status int, code, message stri
 		in.unlogged.Add(1)
 		return false
 	}
-	in.Log.Warn("webhook refused", "status", status, "cause", code, "advice", message, "unlogged_before", in.unlogged.Swap(0))
+	in.log.Warn("webhook refused", "status", status, "cause", code, "advice", message, "unlogged_before", in.unlogged.Swap(0))
 	return true
 }
 
 func (in *intake) showOwner(ctx context.Context, cause, advice string) {
-	err := in.DB.Write(ctx, func(tx *db.Tx) error {
-		return in.Ledger.Alerts.Renew(tx, alert.Alert{Kind: alert.Refused, About: cause, ShowAt: tx.Now,
+	err := in.db.Write(ctx, func(tx *db.Tx) error {
+		return in.alerts.Renew(tx, alert.Alert{Kind: alert.Refused, About: cause, ShowAt: tx.Now,
 			Text: fmt.Sprintf("A webhook was refused. %s", advice)})
 	})
 	if err != nil && ctx.Err() == nil {
-		in.Log.Error("cannot record a refused webhook", "error", err)
+		in.log.Error("cannot record a refused webhook", "error", err)
 	}
 }

@@ -27,7 +27,7 @@ import (
 
 func (s *testShop) importSince(since stripe.Time) importer.Summary {
 	s.t.Helper()
-	summary, err := importer.Run(context.Background(), s.Shop, since, func(importer.Count) {})
+	summary, err := s.Importer().Run(context.Background(), since, func(importer.Count) {})
 	if err != nil {
 		s.t.Fatalf("import: %v", err)
 	}
@@ -160,7 +160,7 @@ func TestImportCommandResumesBesideAServerWithFewReads(t *testing.T) {
 	}
 
 	ctx, interrupt := context.WithCancel(t.Context())
-	_, err := importer.Run(ctx, s.Shop, 0, func(importer.Count) { interrupt() })
+	_, err := s.Importer().Run(ctx, 0, func(importer.Count) { interrupt() })
 	if loaded := len(s.orders()); !errors.Is(err, context.Canceled) || loaded != 100 {
 		t.Fatalf("an import interrupted after one page loaded %d orders: %v", loaded, err)
 	}

@@ -23,7 +23,7 @@ func inEachMode(t *testing.T, test func(s *testShop)) {
 func (s *testShop) replay(e sim.Event) {
 	stored := s.event(e.ID)
 	s.write(func(tx *db.Tx) error {
-		_, err := inbox.Replay(tx, stored)
+		err := inbox.Replay(tx, stored)
 		return err
 	})
 	s.drain()

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"paidonce/internal/demo/stripesim"
-	"paidonce/internal/shop"
+	"paidonce/internal/owner"
 )
 
 // entrypoint prepares the image's entrypoint, with the real binary on its PATH.
@@ -59,7 +59,7 @@ func (m machine) until(what string, holds func() bool) {
 	}
 }
 
-func (m machine) status() (status shop.Status) {
+func (m machine) status() (status owner.Status) {
 	r := must(http.NewRequest(http.MethodGet, m.address+"/api/status", nil))
 	r.Header.Set("Authorization", "Bearer "+testAPIKey)
 	answer, err := http.DefaultClient.Do(r)

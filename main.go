@@ -8,7 +8,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,19 +21,12 @@ import (
 	"syscall"
 	"time"
 
-	"paidonce/internal/admin"
-	"paidonce/internal/api"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
-	"paidonce/internal/delivery/callback"
-	"paidonce/internal/delivery/mail"
-	"paidonce/internal/inbox"
-	"paidonce/internal/inbox/catchup"
 	"paidonce/internal/job"
-	"paidonce/internal/ops/metrics"
 	"paidonce/internal/ops/retention"
+	"paidonce/internal/parts"
 	"paidonce/internal/shop"
-	"paidonce/internal/stripe"
 	"paidonce/internal/web"
 )
 
@@ -46,10 +38,9 @@ func main() {
 
 // server is a running paidonce.
 type server struct {
-	*shop.Shop
-	store   *store
-	metrics *metrics.Metrics
-	url     string // of the listener
+	*parts.Parts
+	store *store
+	url   string // of the listener
 
 	listeners  []*http.Server
 	stop       context.CancelFunc
@@ -77,28 +68,24 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 		return nil, err
 	}
 
-	in := newIntake(s.Shop, s.metrics)
-	mailer, err := mail.New(s.Shop)
-	if err != nil {
+	if err := s.Mailer.LoadTemplates(); err != nil {
 		return nil, err
 	}
-	w, err := s.newWorker(mailer)
-	if err != nil {
-		return nil, err
-	}
+	in := newIntake(s.DB, s.Alerts, s.Metrics, log)
+	w := &worker{store: s.store, kinds: s.Jobs, alerts: s.Alerts, retryBase: c.RetryBase, log: log}
 	if c.MetricsAddr != "" {
-		if _, err := s.listen(ctx, "PAIDONCE_METRICS_ADDR", c.MetricsAddr, s.metrics.Handler()); err != nil {
+		if _, err := s.listen(ctx, "PAIDONCE_METRICS_ADDR", c.MetricsAddr, s.Metrics.Handler()); err != nil {
 			return nil, err
 		}
 	}
-	if s.url, err = s.listen(ctx, "PAIDONCE_ADDR", c.Addr, s.routes(in, mailer)); err != nil {
+	if s.url, err = s.listen(ctx, "PAIDONCE_ADDR", c.Addr, s.routes(in)); err != nil {
 		return nil, err
 	}
 
 	s.background.Go(func() { w.run(ctx) })
-	s.background.Go(func() { retention.Run(ctx, s.Shop) })
+	s.background.Go(func() { retention.Run(ctx, s.DB, c.Keep, log) })
 	if s.Stripe != nil {
-		s.background.Go(func() { catchup.Run(ctx, s.Shop, in.record) })
+		s.background.Go(func() { s.CatchUp(in.record).Run(ctx) })
 	}
 	return s, nil
 }
@@ -111,23 +98,18 @@ func (s *server) open(ctx context.Context, c *config.Config, log *slog.Logger, n
 		if err := shop.ClaimMode(tx, c); err != nil {
 			return err
 		}
-		return errors.Join(shop.Install(tx), resumeJobs(tx))
+		return errors.Join(shop.Install(tx), job.RetryFailing(tx))
 	})
 	if err != nil {
 		return err
 	}
-	s.metrics = metrics.New(s.store.DB)
-	s.Shop, err = newShop(ctx, c, s.store, log, s.metrics.StripeRequest)
-	return err
+	if s.Parts, err = parts.Assemble(ctx, c, s.store.DB, log); err != nil {
+		return err
+	}
+	return s.Jobs.Check(s.DB.Read(ctx))
 }
 
-func newShop(ctx context.Context, c *config.Config, st *store, log *slog.Logger, observe func(string, int)) (*shop.Shop, error) {
-	state, err := shop.ReadState(st.Read(ctx))
-	// Until a server has run, all that Stripe holds is from before the install.
-	return shop.New(c, st.DB, log, cmp.Or(state.Installed, stripe.Time(st.Now().Unix())), observe), err
-}
-
-func (s *server) routes(in *intake, mailer *mail.Mailer) http.Handler {
+func (s *server) routes(in *intake) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /webhooks/stripe", in.webhook(s.Config.WebhookSecrets))
 	if secrets := s.Config.ConnectSecrets; len(secrets) > 0 {
@@ -140,8 +122,8 @@ func (s *server) routes(in *intake, mailer *mail.Mailer) http.Handler {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.Handle("/api/", api.New(s.Shop))
-	pages := admin.New(s.Shop, mailer)
+	mux.Handle("/api/", s.API())
+	pages := s.Admin()
 	mux.Handle("/admin", pages)
 	mux.Handle("/admin/", pages)
 	mux.Handle("GET /{$}", http.RedirectHandler("/admin", http.StatusFound))
@@ -150,32 +132,6 @@ func (s *server) routes(in *intake, mailer *mail.Mailer) http.Handler {
 			"and Connect's to POST /webhooks/stripe/connect once STRIPE_CONNECT_WEBHOOK_SECRET is set.")
 	})
 	return mux
-}
-
-func (s *server) newWorker(mailer *mail.Mailer) (*worker, error) {
-	events := &inbox.Processor{DB: s.DB, Ledger: s.Ledger, Stripe: s.Stripe, Log: s.Log, Finished: s.metrics.EventFinished}
-	// One batch is made ready while the other is written.
-	slots, refill := 2*maxBatch, maxBatch
-	if s.Stripe != nil {
-		// Enough that the rate limit sets the pace, even when Stripe takes a second to answer.
-		slots, refill = min(256, 8+2*s.Config.StripeRate), 1
-	}
-	w := &worker{store: s.store, log: s.Log, alerts: s.Ledger.Alerts, retryBase: s.Config.RetryBase,
-		queues: []queue{{kind: job.Event, what: "Handling an event from Stripe", run: events.Run, slots: slots, refill: refill}}}
-	if s.Config.CallbackURL != nil {
-		sender, err := callback.New(s.Shop)
-		if err != nil {
-			return nil, err
-		}
-		w.queues = append(w.queues, queue{kind: job.Callback, what: "A callback to your shop's app", run: sender.Run, slots: callback.Slots, forever: true})
-	}
-	if s.Config.SMTP != nil {
-		w.queues = append(w.queues,
-			queue{kind: job.Mail, what: "A mail to a buyer", run: mailer.Send, slots: mail.Slots},
-			queue{kind: job.OwnerMail, what: "A mail to you", run: mailer.Send, slots: 1},
-			queue{kind: job.Digest, what: "Gathering alerts for you", run: mailer.Digest, slots: 1})
-	}
-	return w, nil
 }
 
 // listen serves h and returns its URL. Requests that wait end with ctx.

@@ -18,7 +18,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	stuck := s.payment("order-2")
 	s.deliver(stuck)
 	s.waitForFailure(stuck)
-	scrape := s.metrics.Handler()
+	scrape := s.Metrics.Handler()
 	page := httptest.NewRecorder()
 	scrape.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 

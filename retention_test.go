@@ -23,7 +23,6 @@ import (
 	"paidonce/internal/ledger"
 	"paidonce/internal/ops/retention"
 	"paidonce/internal/outbox"
-	"paidonce/internal/owner/actions"
 	"paidonce/internal/stripe"
 )
 
@@ -154,7 +153,7 @@ func TestErasedDetailsDoNotComeBack(t *testing.T) {
 		}
 		s.app.SetFault(nil)
 		s.smtp.SetFault(nil)
-		must(actions.Actions{Shop: s.Shop}.RetryAll(context.Background()))
+		must(s.Actions().RetryAll(context.Background()))
 		s.drain()
 		for _, m := range s.messages() {
 			if m.Callback != outbox.Sent {
@@ -223,7 +222,7 @@ func TestAnUnfinishedEventBecomesAnOrderWithoutItsBuyer(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, e := range sale.Events {
-			must(newIntake(opened, nil).record(t.Context(), must(stripe.ReadEnvelope(e.Body)), e.Body, inbox.Webhook))
+			must(newIntake(opened.DB, opened.Alerts, nil, opened.Log).record(t.Context(), must(stripe.ReadEnvelope(e.Body)), e.Body, inbox.Webhook))
 		}
 		closer.Close()
 

@@ -27,6 +27,7 @@ import (
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
 	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner"
 )
 
 const (
@@ -334,3 +335,6 @@ func (s *testShop) environ() (environ []string) {
 	}
 	return environ
 }
+
+// Status reads the shop's figures.
+func (s *testShop) Status(q db.Querier) (owner.Status, error) { return owner.ReadStatus(q, s.now()) }

@@ -18,9 +18,6 @@ import (
 const (
 	readConnections = 4
 
-	// maxBatch bounds each kind of write in one transaction, and so how long a commit takes.
-	maxBatch = 256
-
 	// Stripe and a buyer wait for a webhook's commit, and nobody for the
 	// worker's. So during a burst the worker's writes wait for a lull, except for
 	// a trickle that keeps orders coming far faster than Stripe can sell.
@@ -52,7 +49,7 @@ func openStore(ctx context.Context, path string, now func() time.Time) (_ *store
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
-	s := &store{urgent: make(chan *write, maxBatch), background: make(chan *write, 2*maxBatch),
+	s := &store{urgent: make(chan *write, db.MaxBatch), background: make(chan *write, 2*db.MaxBatch),
 		closing: make(chan struct{}), closed: make(chan struct{})}
 	s.changed.Store(new(make(chan struct{})))
 
@@ -168,7 +165,7 @@ func (s *store) run() {
 			if time.Since(lastUrgent) < lull {
 				background = nil
 			}
-			batch := take([]*write{w}, s.urgent, maxBatch)
+			batch := take([]*write{w}, s.urgent, db.MaxBatch)
 			if time.Since(lastTrickle) > trickleEvery {
 				batch, lastTrickle = take(batch, s.background, trickle), time.Now()
 			}
@@ -232,7 +229,7 @@ func (s *store) transact(batch *[]*write, more chan *write) (culprit int, err er
 		if err := (*batch)[culprit].fn(s.tx); err != nil {
 			return culprit, err
 		}
-		if culprit == len(*batch)-1 && len(*batch) < maxBatch && len(s.urgent) == 0 {
+		if culprit == len(*batch)-1 && len(*batch) < db.MaxBatch && len(s.urgent) == 0 {
 			*batch = take(*batch, more, 1)
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"paidonce/internal/clock"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
-	"paidonce/internal/job/history"
 	"paidonce/internal/outbox/alert"
 )
 
@@ -41,17 +40,7 @@ type worker struct {
 	log       *slog.Logger
 	alerts    alert.Board
 	retryBase time.Duration
-	queues    []queue
-}
-
-// A queue is the jobs of one kind.
-type queue struct {
-	kind    job.Kind
-	what    string // what its jobs do, for the owner to read
-	run     job.Runner
-	slots   int  // how many run at once
-	refill  int  // how many slots must be free before it looks for more jobs
-	forever bool // its jobs are never given up on
+	kinds     job.Table
 }
 
 // run works until ctx ends, then gives the running jobs drainTime to finish.
@@ -61,21 +50,18 @@ func (w *worker) run(ctx context.Context) {
 	context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, interrupt) })
 
 	var queues sync.WaitGroup
-	for _, q := range w.queues {
-		queues.Go(func() { w.serve(ctx, jobCtx, q) })
+	for _, kind := range w.kinds {
+		if kind.MissingSetting == "" {
+			queues.Go(func() { w.serve(ctx, jobCtx, kind) })
+		}
 	}
 	queues.Wait()
 }
 
-// resumeJobs makes failing jobs due now: a restart often brings the fix.
-func resumeJobs(tx *db.Tx) error {
-	return tx.Exec(`UPDATE jobs SET run_ms = min(run_ms, ?) WHERE attempts > 0 AND state = 'ready'`, tx.Now.UnixMilli())
-}
-
-// serve keeps a queue's slots busy.
-func (w *worker) serve(ctx, jobCtx context.Context, q queue) {
-	running := map[int64]string{} // the lane of each subject
-	ended := make(chan int64, q.slots)
+// serve keeps the slots of one kind of job busy.
+func (w *worker) serve(ctx, jobCtx context.Context, kind job.Descriptor) {
+	running := map[int64]job.Job{} // by subject
+	ended := make(chan int64, kind.Slots)
 	var runners sync.WaitGroup
 	defer runners.Wait()
 
@@ -86,13 +72,13 @@ func (w *worker) serve(ctx, jobCtx context.Context, q queue) {
 			delete(running, <-ended)
 		}
 		changed, wait := w.store.Changed(), pollEvery
-		if free := q.slots - len(running); free >= max(q.refill, 1) {
+		if free := kind.Slots - len(running); free >= max(kind.Refill, 1) {
 			var due []job.Job
-			due, wait = w.due(q.kind, running, free)
+			due, wait = w.due(kind, slices.Collect(maps.Values(running)), free)
 			for _, j := range due {
-				running[j.Subject] = j.Lane
+				running[j.Subject] = j
 				runners.Go(func() {
-					w.attempt(ctx, jobCtx, q, j)
+					w.attempt(ctx, jobCtx, kind, j)
 					ended <- j.Subject
 				})
 			}
@@ -108,17 +94,9 @@ func (w *worker) serve(ctx, jobCtx context.Context, q queue) {
 }
 
 // due returns up to n jobs whose time has come and whose lane is free, and how
-// long to wait before looking again. A small payload comes with its job, since
-// reading many in one query costs a fraction of reading each by itself.
-func (w *worker) due(kind job.Kind, running map[int64]string, n int) ([]job.Job, time.Duration) {
-	lanes := slices.DeleteFunc(slices.Collect(maps.Values(running)), func(lane string) bool { return lane == "" })
-	jobs, err := db.All(w.store.Read(context.Background()), func(j *job.Job) []any { return append(job.Fields(j), &j.Payload) },
-		`SELECT `+job.Columns+`, (SELECT body FROM payloads WHERE kind = 'event' AND event = subject AND length(body) <= 8192)
-		FROM jobs WHERE kind = ? AND state = 'ready'
-			AND subject NOT IN (SELECT value FROM json_each(?))
-			AND (lane IS NULL OR lane NOT IN (SELECT value FROM json_each(?)))
-		ORDER BY run_ms, subject LIMIT ? + 0`, // a bare parameter there has SQLite plan the query again each time
-		string(kind), db.JSON{V: slices.Collect(maps.Keys(running))}, db.JSON{V: lanes}, n)
+// long to wait before looking again.
+func (w *worker) due(kind job.Descriptor, running []job.Job, n int) ([]job.Job, time.Duration) {
+	jobs, err := job.Next(w.store.Read(context.Background()), kind, running, n)
 	if err != nil {
 		w.log.Error("cannot read the jobs table", "error", err)
 	}
@@ -135,27 +113,27 @@ func (w *worker) due(kind job.Kind, running map[int64]string, n int) ([]job.Job,
 var errWithdrawn = errors.New("the job was withdrawn")
 
 // attempt runs a job once, and records its failure if it fails.
-func (w *worker) attempt(ctx, jobCtx context.Context, q queue, j job.Job) {
-	err := w.safely(jobCtx, q, j)
+func (w *worker) attempt(ctx, jobCtx context.Context, kind job.Descriptor, j job.Job) {
+	err := w.safely(jobCtx, kind, j)
 	if err == nil || errors.Is(err, errWithdrawn) || jobCtx.Err() != nil {
 		return // a job cut short by shutdown has not failed, and resumes at the next start
 	}
 	w.log.Warn("job failed", "job", j.String(), "attempt", j.Attempts+1, "error", err.Error())
 	// The job stays claimed until its failure is on disk. Otherwise a full disk
 	// would have it run, and send, again and again without pause.
-	for w.store.writeBehind(jobCtx, func(tx *db.Tx) error { return w.fail(tx, q, j.Key, err) }) != nil && clock.Sleep(ctx, pollEvery) == nil {
+	for w.store.writeBehind(jobCtx, func(tx *db.Tx) error { return w.fail(tx, kind, j.Key, err) }) != nil && clock.Sleep(ctx, pollEvery) == nil {
 	}
 }
 
 // safely runs a job so that a panic fails that job alone.
-func (w *worker) safely(ctx context.Context, q queue, j job.Job) (err error) {
+func (w *worker) safely(ctx context.Context, kind job.Descriptor, j job.Job) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			w.log.Error("job panicked", "job", j.String(), "panic", p, "stack", string(debug.Stack()))
 			err = fmt.Errorf("panic: %v", p)
 		}
 	}()
-	return q.run(ctx, j, func(effect func(*db.Tx) error) error { return w.finish(ctx, j, effect) })
+	return kind.Run(ctx, j, func(effect func(*db.Tx) error) error { return w.finish(ctx, j, effect) })
 }
 
 // finish commits a job's effect and its deletion as one. While the disk is full
@@ -181,52 +159,59 @@ func (w *worker) finish(ctx context.Context, j job.Job, effect func(*db.Tx) erro
 	}
 }
 
-// fail sets a job's next attempt, or gives up on it where the owner will see.
-func (w *worker) fail(tx *db.Tx, q queue, key job.Key, cause error) error {
+// fail sets the time of a job's next attempt, or marks the job as dead.
+func (w *worker) fail(tx *db.Tx, kind job.Descriptor, key job.Key, cause error) error {
 	j, err := job.Get(tx, key)
 	if errors.Is(err, db.ErrNotFound) {
-		return nil
+		return nil // the owner gave it up while it ran
 	} else if err != nil {
 		return err
-	}
-	if j.FailingSince.IsZero() {
-		j.FailingSince = tx.Now
 	}
 	failure, ok := errors.AsType[*job.Failure](cause)
 	if !ok {
 		failure = new(job.Failure)
 	}
-	failingFor := tx.Now.Sub(j.FailingSince)
-	dead := !q.forever && (failure.Permanent || failingFor >= deadAfter)
-	wait := max(backoff(w.retryBase, j.Attempts), min(failure.RetryAfter, maxWait))
-	text := fmt.Sprintf("%.1000s", cause)
-
-	err = tx.Exec(`UPDATE jobs SET attempts = attempts + 1, failing_ms = ?, last_error = ?, run_ms = ?, state = iif(?, 'dead', state)
-		WHERE kind = ? AND subject = ?`, j.FailingSince.UnixMilli(), text, tx.Now.Add(wait).UnixMilli(), dead, key.Kind, key.Subject)
-	if err != nil {
+	if j.FailingSince.IsZero() {
+		j.FailingSince = tx.Now
+	}
+	if !kind.Forever && (failure.Permanent || tx.Now.Sub(j.FailingSince) >= deadAfter) {
+		j.State = job.Dead
+	}
+	j.RunAt = tx.Now.Add(max(backoff(w.retryBase, j.Attempts), min(failure.RetryAfter, maxWait)))
+	j.Attempts++
+	j.LastError = fmt.Sprintf("%.1000s", cause)
+	if err := job.RecordFailure(tx, j); err != nil {
 		return err
 	}
-	if err := key.Note(tx, history.Failed, text); err != nil || j.State == job.Held {
-		return err // a job that was held while it ran is no longer being tried
+	if j.State == job.Held {
+		return nil // it was held while it ran, and is no longer being tried
 	}
+	return w.alertOwner(tx, kind, j)
+}
 
-	// A failing job's alert is raised at once and falls due in an hour, so it
-	// is on time however long the next attempt is put off.
-	a := alert.Alert{Kind: alert.Failing, About: key.String(), ShowAt: j.FailingSince.Add(warnAfter),
-		Text: fmt.Sprintf("%s keeps failing: %s", q.what, text)}
-	if dead {
+// alertOwner raises the alert about a job that has just failed.
+func (w *worker) alertOwner(tx *db.Tx, kind job.Descriptor, j job.Job) error {
+	// A failing job's alert is raised at once and falls due in an hour, so that
+	// it is on time however long the next attempt is put off.
+	raise := w.alerts.Raise
+	a := alert.Alert{
+		Kind:   alert.Failing,
+		About:  j.String(),
+		ShowAt: j.FailingSince.Add(warnAfter),
+		Text:   fmt.Sprintf("%s keeps failing: %s", kind.Title, j.LastError),
+	}
+	if j.State == job.Dead {
 		if err := alert.Resolve(tx, a.ID()); err != nil {
 			return err
 		}
-		a.Kind, a.ShowAt, a.Text = alert.Dead, tx.Now, fmt.Sprintf("%s has stopped until you retry it: %s", q.what, text)
+		raise = w.alerts.Renew
+		a.Kind, a.ShowAt = alert.Dead, tx.Now
+		a.Text = fmt.Sprintf("%s has stopped until you retry it: %s", kind.Title, j.LastError)
 	}
-	if key.Kind != job.OwnerMail && key.Kind != job.Digest { // a failing alert raises no mail
+	if !kind.Unmailed {
 		a.MailAt = a.ShowAt
 	}
-	if dead {
-		return w.alerts.Renew(tx, a)
-	}
-	return w.alerts.Raise(tx, a)
+	return raise(tx, a)
 }
 
 // backoff doubles with each failure, up to maxBackoff. The jitter keeps jobs

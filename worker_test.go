@@ -116,8 +116,8 @@ func TestPanicFailsOneJob(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
 	const kind job.Kind = "test"
-	w := &worker{store: s.store, log: s.Log, retryBase: time.Hour, queues: []queue{{kind: kind, slots: 1,
-		run: func(_ context.Context, j job.Job, finish job.Finish) error {
+	w := &worker{store: s.store, log: s.Log, retryBase: time.Hour, kinds: job.Table{{Kind: kind, Slots: 1,
+		Run: func(_ context.Context, j job.Job, finish job.Finish) error {
 			if j.Subject == 1 {
 				panic("boom")
 			}

@@ -62,7 +62,7 @@ var routes = []route{
 	{"/api/unmatched_payments", "? ?email=$email ?starting_after=$unmatched"},
 	{"/api/messages", "? ?starting_after=$message"},
 	{"/api/access", byParty + "?email=$email&plan=$plan ?customer=$customer&product=$product"},
-	{"/admin", "? /stuck" + each("/attention/", alert.Kinds)},
+	{"/admin", "? /stuck" + each("/attention/", alert.Kinds())},
 	{"/admin/orders", "? /$order /$order/receipt ?after=$order" + each("?status=", ledger.Statuses)},
 	{"/admin/payments", "? /$unmatched ?after=$unmatched"},
 	{"/admin/subscriptions", "? /$subscription ?after=$subscription" + each("?status=", strings.Fields(subscriptionStates))},

@@ -25,7 +25,7 @@ func (a *admin) perform(do action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		result, err := do(r)
 		if err == nil {
-			result, err = a.actions.Await(r.Context(), result, patience)
+			result, err = a.Actions.Await(r.Context(), result, patience)
 		}
 		told := &notice{Text: result.Text}
 		switch {
@@ -63,15 +63,15 @@ func (a *admin) onSale(do func(context.Context, int64) (actions.Result, error)) 
 }
 
 func (a *admin) retryAll(r *http.Request) (actions.Result, error) {
-	return a.actions.RetryAll(r.Context())
+	return a.Actions.RetryAll(r.Context())
 }
 
 func (a *admin) dismiss(r *http.Request) (actions.Result, error) {
-	return a.actions.Dismiss(r.Context(), alert.ID(r.PostFormValue("alert")))
+	return a.Actions.Dismiss(r.Context(), alert.ID(r.PostFormValue("alert")))
 }
 
 func (a *admin) replay(r *http.Request) (actions.Result, error) {
-	return a.actions.Replay(r.Context(), stripe.ID(r.PathValue("id")))
+	return a.Actions.Replay(r.Context(), stripe.ID(r.PathValue("id")))
 }
 
 func (a *admin) resendCallback(r *http.Request) (actions.Result, error) {
@@ -79,7 +79,7 @@ func (a *admin) resendCallback(r *http.Request) (actions.Result, error) {
 	if err != nil {
 		return actions.Result{}, err
 	}
-	return a.actions.ResendCallback(r.Context(), r.PathValue("id"), offered)
+	return a.Actions.ResendCallback(r.Context(), r.PathValue("id"), offered)
 }
 
 func (a *admin) resendReceipt(r *http.Request) (actions.Result, error) {
@@ -88,12 +88,12 @@ func (a *admin) resendReceipt(r *http.Request) (actions.Result, error) {
 		return actions.Result{}, err
 	}
 	return a.onSale(func(ctx context.Context, sale int64) (actions.Result, error) {
-		return a.actions.ResendReceipt(ctx, sale, offered)
+		return a.Actions.ResendReceipt(ctx, sale, offered)
 	})(r)
 }
 
 func (a *admin) resumeMail(r *http.Request) (actions.Result, error) {
-	return a.actions.ResumeMail(r.Context(), mailSeq(r))
+	return a.Actions.ResumeMail(r.Context(), mailSeq(r))
 }
 
 // offered returns when the page that holds a form was written.

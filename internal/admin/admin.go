@@ -5,11 +5,14 @@ package admin
 import (
 	"embed"
 	"html/template"
+	"log/slog"
 	"net/http"
 
+	"paidonce/internal/config"
+	"paidonce/internal/db"
 	"paidonce/internal/delivery/mail"
 	"paidonce/internal/owner/actions"
-	"paidonce/internal/shop"
+	"paidonce/internal/owner/attention"
 )
 
 //go:embed templates static
@@ -21,23 +24,31 @@ const (
 	maxForm = 16 << 10
 )
 
+// Options is the parts that the pages use.
+type Options struct {
+	DB        *db.DB
+	Config    *config.Config
+	Log       *slog.Logger
+	Attention attention.Reader
+	Actions   actions.Actions
+	Mailer    *mail.Mailer
+}
+
 type admin struct {
-	*shop.Shop
-	actions   actions.Actions
-	mailer    *mail.Mailer
+	Options
 	templates map[string]*template.Template
 	sessions  sessions
 	guesses   *throttle
 }
 
 // New returns the handler of everything under /admin.
-func New(s *shop.Shop, mailer *mail.Mailer) http.Handler {
-	a := &admin{Shop: s, actions: actions.Actions{Shop: s}, mailer: mailer, guesses: newThrottle()}
+func New(o Options) http.Handler {
+	a := &admin{Options: o, guesses: newThrottle()}
 	a.templates = parseTemplates(a.functions())
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /admin/static/{file}", http.StripPrefix(home, http.FileServerFS(files)))
-	if s.Config.AdminPassword == "" {
+	if a.Config.AdminPassword == "" {
 		mux.Handle("/", a.plain(http.StatusForbidden, "closed", "The admin is closed"))
 	} else {
 		mux.HandleFunc("GET /admin/sign-in", a.signInForm)
@@ -90,15 +101,15 @@ func (a *admin) routes() http.Handler {
 
 	for pattern, do := range map[string]action{
 		"/admin/retry":                a.retryAll,
-		"/admin/jobs/{key}/retry":     onJob(a.actions.Retry),
-		"/admin/jobs/{key}/give-up":   onJob(a.actions.GiveUp),
+		"/admin/jobs/{key}/retry":     onJob(a.Actions.Retry),
+		"/admin/jobs/{key}/give-up":   onJob(a.Actions.GiveUp),
 		"/admin/dismiss":              a.dismiss,
 		"/admin/events/{id}/replay":   a.replay,
 		"/admin/messages/{id}/resend": a.resendCallback,
 		"/admin/orders/{id}/receipt":  a.resendReceipt,
 		"/admin/mails/{seq}/send":     a.resumeMail,
-		"/admin/orders/{id}/fulfil":   a.onSale(a.actions.Fulfil),
-		"/admin/payments/{id}/adopt":  a.onSale(a.actions.Adopt),
+		"/admin/orders/{id}/fulfil":   a.onSale(a.Actions.Fulfil),
+		"/admin/payments/{id}/adopt":  a.onSale(a.Actions.Adopt),
 	} {
 		mux.Handle("POST "+pattern, a.perform(do))
 	}

@@ -13,7 +13,6 @@ import (
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/owner/actions"
 	"paidonce/internal/owner/timeline"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
@@ -40,10 +39,10 @@ func (a *admin) event(r *http.Request, q db.Querier) (page, error) {
 		return page{}, err
 	}
 	t, timelineErr := timeline.OfEvent(q, e)
-	s, storyErr := storyOf(q, t, timelineErr)
+	s, storyErr := a.storyOf(q, t, timelineErr)
 	payload, payloadErr := inbox.MaskedPayload(q, e)
 	live, liveErr := isLive(q)
-	v := eventView{Event: e, story: s, Live: live, Payload: payload, CanReplay: actions.CanReplay(e) && payload != "" && len(s.Concerns) == 0}
+	v := eventView{Event: e, story: s, Live: live, Payload: payload, CanReplay: e.CanReplay() && payload != "" && len(s.Concerns) == 0}
 	v.SalePage, err = salePage(q, e.Object)
 	return page{template: "event", Title: timeline.EventName(e.Type), Tab: "events", Data: v}, errors.Join(storyErr, payloadErr, liveErr, err)
 }
@@ -73,7 +72,7 @@ func (a *admin) message(r *http.Request, q db.Querier) (page, error) {
 		return page{}, err
 	}
 	t, timelineErr := timeline.OfMessage(q, m)
-	s, storyErr := storyOf(q, t, timelineErr)
+	s, storyErr := a.storyOf(q, t, timelineErr)
 	row, rowErr := describeMessage(m)
 	body, bodyErr := json.Marshal(m, stripe.Lenient)
 	v := messageView{messageRow: row, story: s, SalePage: pageOf("orders", row.About.ID), CanResend: a.Config.CallbackURL != nil && m.Callback != outbox.Owed}
@@ -106,7 +105,7 @@ func (a *admin) letter(r *http.Request, q db.Querier) (m outbox.Mail, letter mai
 		m, err = outbox.MailAt(q, mailSeq(r))
 	}
 	if err == nil {
-		letter, err = a.mailer.Write(r.Context(), m)
+		letter, err = a.Mailer.Write(r.Context(), m)
 	}
 	return m, letter, err
 }
@@ -119,7 +118,7 @@ func (a *admin) mailPage(r *http.Request, q db.Querier) (page, error) {
 	v := mailView{Letter: letter, Frame: r.URL.EscapedPath() + "/body"}
 	if m.Seq != 0 {
 		t, err := timeline.OfMail(q, m)
-		if v.story, err = storyOf(q, t, err); err != nil {
+		if v.story, err = a.storyOf(q, t, err); err != nil {
 			return page{}, err
 		}
 	}

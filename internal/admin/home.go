@@ -10,8 +10,8 @@ import (
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner"
 	"paidonce/internal/owner/attention"
-	"paidonce/internal/shop"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 )
 
 type homeView struct {
-	Status   shop.Status
+	Status   owner.Status
 	Stranded []string
 	Groups   []attention.Group
 	Stuck    bool // some work is failing, perhaps too briefly for an alert
@@ -36,10 +36,10 @@ type feature struct{ Setting, Gives string }
 
 func (a *admin) home(r *http.Request, q db.Querier) (page, error) {
 	now := a.DB.Now()
-	status, statusErr := a.Status(q)
-	stranded, strandedErr := attention.Stranded(q, a.Shop)
-	groups, groupsErr := attention.Open(q, now, itemsOnHome, alert.Kinds...)
-	stuck, stuckErr := attention.Stuck(q, 0)
+	status, statusErr := owner.ReadStatus(q, now)
+	stranded, strandedErr := a.Attention.Stranded(q)
+	groups, groupsErr := a.Attention.Open(q, now, itemsOnHome, alert.Kinds()...)
+	stuck, stuckErr := a.Attention.Stuck(q, 0)
 	charts, chartsErr := salesCharts(q, now)
 	latest, latestErr := ledger.Orders(q, ledger.OrderFilter{}, db.Page{Limit: ordersOnHome})
 	return page{template: "home", Title: "Home", Tab: "home", Data: homeView{
@@ -68,10 +68,10 @@ type itemsView struct {
 
 func (a *admin) attention(r *http.Request, q db.Querier) (page, error) {
 	kind := alert.Kind(r.PathValue("kind"))
-	if !slices.Contains(alert.Kinds, kind) {
+	if !slices.Contains(alert.Kinds(), kind) {
 		return page{}, db.ErrNotFound
 	}
-	groups, err := attention.Open(q, a.DB.Now(), rowsPerPage, kind)
+	groups, err := a.Attention.Open(q, a.DB.Now(), rowsPerPage, kind)
 	if len(groups) == 0 {
 		return page{redirect: home}, err
 	}
@@ -79,6 +79,6 @@ func (a *admin) attention(r *http.Request, q db.Querier) (page, error) {
 }
 
 func (a *admin) stuck(_ *http.Request, q db.Querier) (page, error) {
-	items, err := attention.Stuck(q, rowsPerPage)
+	items, err := a.Attention.Stuck(q, rowsPerPage)
 	return page{template: "items", Title: "Stuck work", Tab: "home", Data: itemsView{items, len(items.Data) > 0}}, err
 }

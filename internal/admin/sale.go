@@ -20,20 +20,20 @@ type story struct {
 	Concerns []attention.Item
 }
 
-func storyOf(q db.Querier, t *timeline.Timeline, err error) (story, error) {
+func (a *admin) storyOf(q db.Querier, t *timeline.Timeline, err error) (story, error) {
 	if err != nil {
 		return story{}, err
 	}
-	items, err := attention.OfJobs(q, t.Stuck)
+	items, err := a.Attention.OfJobs(q, t.Stuck)
 	return story{t, items}, err
 }
 
-func saleStory(q db.Querier, sale int64) (story, error) {
+func (a *admin) saleStory(q db.Querier, sale int64) (story, error) {
 	t, err := timeline.OfSale(q, sale)
 	if err != nil {
 		return story{}, err
 	}
-	items, err := attention.OfSale(q, sale, t)
+	items, err := a.Attention.OfSale(q, sale, t)
 	return story{t, items}, err
 }
 
@@ -70,7 +70,7 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	s, err := saleStory(q, sale)
+	s, err := a.saleStory(q, sale)
 	if err != nil {
 		return page{}, err
 	}
@@ -80,7 +80,7 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 		}
 		atStripe := cmp.Or(o.PaymentIntent, o.Invoice, o.Subscription, o.CheckoutSession, stripe.ID(strings.TrimPrefix(id, "ord_")))
 		return page{template: "order", Title: "Order of " + o.Total.String(), Tab: "orders",
-			Data: &orderView{o, s, atStripe, a.actions.CanSendReceipt(o)}}, err
+			Data: &orderView{o, s, atStripe, a.Actions.CanSendReceipt(o)}}, err
 	}
 	payment, paymentErr := db.Maybe(ledger.UnmatchedOf(q, sale))
 	objects, objectsErr := ledger.ObjectsOf(q, sale)
@@ -100,7 +100,7 @@ func (a *admin) subscription(r *http.Request, q db.Querier) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	s, storyErr := saleStory(q, sub.Sale)
+	s, storyErr := a.saleStory(q, sub.Sale)
 	orders, err := loadOrders(r, q, nil, ledger.OrderFilter{Subscription: sub.ID})
 	return page{template: "subscription", Title: "Subscription", Tab: "subscriptions", Data: subscriptionView{sub, s, orders}}, errors.Join(storyErr, err)
 }

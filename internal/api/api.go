@@ -6,17 +6,27 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"sync/atomic"
 
 	"paidonce/internal/billing"
-	"paidonce/internal/shop"
+	"paidonce/internal/config"
+	"paidonce/internal/db"
 	"paidonce/internal/web"
 )
 
+// Options is the parts that the API uses.
+type Options struct {
+	DB      *db.DB
+	Config  *config.Config
+	Log     *slog.Logger
+	Billing *billing.Writer
+}
+
 type api struct {
-	*shop.Shop
+	Options
 	waiting atomic.Int64 // requests that are held by wait
 }
 
@@ -30,7 +40,6 @@ type route struct {
 }
 
 func (a *api) routes() []route {
-	writer := billing.New(a.Shop)
 	return []route{
 		{http.MethodGet, "/api/status", a.status},
 		{http.MethodGet, "/api/events", a.events},
@@ -42,9 +51,9 @@ func (a *api) routes() []route {
 		{http.MethodGet, "/api/unmatched_payments", a.unmatchedPayments},
 		{http.MethodGet, "/api/messages", a.messages},
 		{http.MethodGet, "/api/access", a.access},
-		{http.MethodPost, "/api/checkout_sessions", post(writer.Session)},
-		{http.MethodPost, "/api/payment_intents", post(writer.Intent)},
-		{http.MethodPost, "/api/refunds", post(writer.Refund)},
+		{http.MethodPost, "/api/checkout_sessions", post(a.Billing.Session)},
+		{http.MethodPost, "/api/payment_intents", post(a.Billing.Intent)},
+		{http.MethodPost, "/api/refunds", post(a.Billing.Refund)},
 	}
 }
 
@@ -57,8 +66,8 @@ func Routes() (patterns []string) {
 }
 
 // New returns the handler of everything under /api/.
-func New(s *shop.Shop) http.Handler {
-	a := &api{Shop: s}
+func New(o Options) http.Handler {
+	a := &api{Options: o}
 	mux := http.NewServeMux()
 	for _, route := range a.routes() {
 		mux.Handle(route.method+" "+route.path, a.answer(route.serve))

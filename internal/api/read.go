@@ -9,6 +9,7 @@ import (
 	"paidonce/internal/ledger"
 	"paidonce/internal/ledger/access"
 	"paidonce/internal/outbox"
+	"paidonce/internal/owner"
 	"paidonce/internal/stripe"
 )
 
@@ -18,7 +19,7 @@ func (a *api) status(r *http.Request) (any, error) {
 	if err := (params{}).read(r); err != nil {
 		return nil, err
 	}
-	return a.Status(a.read(r))
+	return owner.ReadStatus(a.read(r), a.DB.Now())
 }
 
 func (a *api) events(r *http.Request) (any, error) {

@@ -27,8 +27,23 @@ func post[Request, Result any](write func(context.Context, Request) (Result, err
 		if err := json.UnmarshalRead(http.MaxBytesReader(nil, r.Body, maxBody), &request, json.RejectUnknownMembers(true)); err != nil {
 			return nil, badBody(err)
 		}
-		return write(r.Context(), request)
+		result, err := write(r.Context(), request)
+		if failure, ok := errors.AsType[*billing.Error](err); ok {
+			return nil, web.Problemf(writeStatuses[failure.Code], string(failure.Code), "%s", failure.Message)
+		}
+		return result, err
 	}
+}
+
+// writeStatuses gives the HTTP status of each way in which a write can fail.
+var writeStatuses = map[billing.Code]int{
+	billing.InvalidParameter:  http.StatusBadRequest,
+	billing.StripeRefused:     http.StatusBadRequest,
+	billing.ReferenceConflict: http.StatusConflict,
+	billing.AlreadyPaid:       http.StatusConflict,
+	billing.OutcomeUnknown:    http.StatusBadGateway,
+	billing.StripeUnavailable: http.StatusBadGateway,
+	billing.NoStripeKey:       http.StatusServiceUnavailable,
 }
 
 // jsonKinds names what a Go type is in JSON.

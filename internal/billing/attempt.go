@@ -16,7 +16,6 @@ import (
 	"paidonce/internal/clock"
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
-	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripe/client"
 )
@@ -32,7 +31,7 @@ const (
 
 // attempt is one go at a request. No other runs for its reference meanwhile.
 type attempt struct {
-	*shop.Shop
+	*Writer
 	request
 	rec      record
 	failures int

@@ -17,17 +17,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"net/http"
+	"log/slog"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/singleflight"
 
+	"paidonce/internal/db"
 	"paidonce/internal/money"
-	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripe/client"
-	"paidonce/internal/web"
 )
 
 // timeLimit bounds one request, with all its reads and retries.
@@ -90,20 +89,20 @@ type object struct {
 }
 
 // Writer makes the writes of one server. Errors that are the caller's to know
-// are of type *web.Problem.
+// are of type *Error.
 type Writer struct {
-	shop    *shop.Shop
+	DB     *db.DB
+	Stripe *client.Client // nil without a key
+	Log    *slog.Logger
+
 	flights singleflight.Group // by reference; only one server runs on a database
 }
-
-// New returns a writer.
-func New(s *shop.Shop) *Writer { return &Writer{shop: s} }
 
 // write returns the one object of a request's reference, as it now is. body is
 // the tidied request, whose JSON must stay the same from release to release.
 func (w *Writer) write(ctx context.Context, req request, body any) (object, error) {
-	if w.shop.Stripe == nil {
-		return object{}, web.Problemf(http.StatusServiceUnavailable, "no_stripe_key",
+	if w.Stripe == nil {
+		return object{}, errorf(NoStripeKey,
 			"Writes to Stripe are off. To turn them on, set STRIPE_SECRET_KEY and restart.")
 	}
 	canonical, err := json.Marshal(body, json.Deterministic(true))
@@ -123,7 +122,7 @@ func (w *Writer) write(ctx context.Context, req request, body any) (object, erro
 			// Others share this result, and a send that is cut off has an unknown outcome.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeLimit)
 			defer cancel()
-			o, err := (&attempt{Shop: w.shop, request: req}).run(client.Urgent(ctx))
+			o, err := (&attempt{Writer: w, request: req}).run(client.Urgent(ctx))
 			return flight{req.digest, o}, err
 		})
 		if f := landed.(flight); f.digest == req.digest {

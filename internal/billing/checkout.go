@@ -71,7 +71,7 @@ func (w *Writer) Session(ctx context.Context, r SessionRequest) (Session, error)
 	}
 	o, err := w.write(ctx, request{scope: saleScope, path: sessionsPath, reference: r.Reference, email: r.CustomerEmail,
 		params: func(ctx context.Context, marks stripe.Metadata) (any, error) {
-			mode, err := r.mode(ctx, w.shop.Stripe)
+			mode, err := r.mode(ctx, w.Stripe)
 			return r.params(mode, marks), err
 		}}, r)
 	if o.Status != stripe.Open {

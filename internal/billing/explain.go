@@ -3,12 +3,10 @@ package billing
 import (
 	"context"
 	"errors"
-	"net/http"
 	"strings"
 
 	"paidonce/internal/ledger"
 	"paidonce/internal/stripe/client"
-	"paidonce/internal/web"
 )
 
 func (a *attempt) conflict() error {
@@ -16,12 +14,12 @@ func (a *attempt) conflict() error {
 	if a.rec.state == created {
 		outcome = "which created " + string(a.rec.object) + ". Repeat that request to get it"
 	}
-	return web.Problemf(http.StatusConflict, "reference_conflict",
+	return errorf(ReferenceConflict,
 		"The reference %q was used with another body, %s, or give a new %s a new reference.", a.reference, outcome, a.scope)
 }
 
 func (a *attempt) alreadyPaid(o ledger.Order) error {
-	return web.Problemf(http.StatusConflict, "already_paid",
+	return errorf(AlreadyPaid,
 		"The reference %q cannot be paid again: it has the order %s, which is %s. Give a new sale a new reference.", a.reference, o.ID, o.Status)
 }
 
@@ -39,19 +37,19 @@ func (a *attempt) explain(err error) error {
 		if fromStripe && replayed(e.Header) {
 			cause += ". Stripe shows nothing for it so far, and gives this same answer for about a day"
 		}
-		return web.Problemf(http.StatusBadGateway, "outcome_unknown",
+		return errorf(OutcomeUnknown,
 			"It is not known whether Stripe carried this out. %s. Repeat the request with the same reference and body: it never takes effect twice.", cause)
 	case a.rec.state == created:
-		return web.Problemf(http.StatusBadGateway, "stripe_unavailable",
+		return errorf(StripeUnavailable,
 			"This reference has %s, which could not be read. %s. Repeat the request later.", a.rec.object, cause)
 	case fromStripe && judged(e):
 		if about := strings.TrimSpace(e.Code + " " + e.Param); about != "" {
 			cause += " [" + about + "]"
 		}
-		return web.Problemf(http.StatusBadRequest, "stripe_refused",
+		return errorf(StripeRefused,
 			"%s. Nothing was created: correct the request and send it again, under the same reference if you like.", cause)
 	}
-	return web.Problemf(http.StatusBadGateway, "stripe_unavailable", "%s. Repeat the request later.", cause)
+	return errorf(StripeUnavailable, "%s. Repeat the request later.", cause)
 }
 
 // logged leaves out the words of a refusal, which can quote a buyer's details.

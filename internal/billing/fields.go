@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"paidonce/internal/stripe"
-	"paidonce/internal/web"
 )
 
 // Limits, in characters unless they count something else. Most are Stripe's own.
@@ -59,7 +57,7 @@ func (c *checker) err() error {
 	if len(c.faults) == 0 {
 		return nil
 	}
-	return web.Problemf(http.StatusBadRequest, "invalid_parameter", "%s", strings.Join(c.faults[:min(len(c.faults), 10)], " "))
+	return errorf(InvalidParameter, "%s", strings.Join(c.faults[:min(len(c.faults), 10)], " "))
 }
 
 func (c *checker) text(field string, value *string, longest int) {

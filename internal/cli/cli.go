@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paidonce/internal/config"
-	"paidonce/internal/shop"
+	"paidonce/internal/parts"
 )
 
 // Env is what commands are given.
@@ -20,7 +20,7 @@ type Env struct {
 	Stdout, Stderr io.Writer
 	Config         func() (*config.Config, error)
 	// Open opens the database. Unless create is set, it must exist.
-	Open func(ctx context.Context, c *config.Config, create bool) (*shop.Shop, io.Closer, error)
+	Open func(ctx context.Context, c *config.Config, create bool) (*parts.Parts, io.Closer, error)
 }
 
 // The exit codes.
@@ -55,7 +55,7 @@ func Execute(ctx context.Context, root *cobra.Command, env Env, args []string) i
 	return exitFailed
 }
 
-type action func(ctx context.Context, s *shop.Shop, args []string) error
+type action func(ctx context.Context, s *parts.Parts, args []string) error
 
 // withShop makes a command's RunE of an action on an existing database.
 func (env Env) withShop(do action) func(*cobra.Command, []string) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paidonce/internal/ops/retention"
-	"paidonce/internal/shop"
+	"paidonce/internal/parts"
 )
 
 func (env Env) erase() *cobra.Command {
@@ -25,8 +25,8 @@ func (env Env) erase() *cobra.Command {
 		return err
 	})
 	show := env.printer(cmd)
-	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, _ []string) error {
-		erased, err := retention.Erase(ctx, s, address)
+	cmd.RunE = env.withShop(func(ctx context.Context, s *parts.Parts, _ []string) error {
+		erased, err := s.Eraser().Erase(ctx, address)
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 
 	"paidonce/internal/ledger"
 	"paidonce/internal/owner/export"
-	"paidonce/internal/shop"
+	"paidonce/internal/parts"
 )
 
 func (env Env) export() *cobra.Command {
@@ -31,7 +31,7 @@ func (env Env) export() *cobra.Command {
 		filter, err = export.Filter(*status, *from, *to)
 		return err
 	})
-	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, _ []string) error {
+	cmd.RunE = env.withShop(func(ctx context.Context, s *parts.Parts, _ []string) error {
 		if !*asJSON {
 			return export.CSV(env.Stdout, s.DB.Read(ctx), filter)
 		}

@@ -12,7 +12,7 @@ import (
 
 	"paidonce/internal/config"
 	"paidonce/internal/inbox/importer"
-	"paidonce/internal/shop"
+	"paidonce/internal/parts"
 	"paidonce/internal/stripe"
 )
 
@@ -37,8 +37,8 @@ func (env Env) importSales() *cobra.Command {
 		}
 		return err
 	}
-	cmd.RunE = env.opening(true, func(ctx context.Context, s *shop.Shop, _ []string) error {
-		summary, err := importer.Run(ctx, s, stripe.Time(since), func(c importer.Count) {
+	cmd.RunE = env.opening(true, func(ctx context.Context, s *parts.Parts, _ []string) error {
+		summary, err := s.Importer().Run(ctx, stripe.Time(since), func(c importer.Count) {
 			fmt.Fprintf(env.Stderr, "%s: %d read\n", c.Name, c.Read)
 		})
 		if err != nil && ctx.Err() != nil {

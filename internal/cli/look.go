@@ -15,10 +15,11 @@ import (
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner"
 	"paidonce/internal/owner/attention"
 	"paidonce/internal/owner/search"
 	"paidonce/internal/owner/timeline"
-	"paidonce/internal/shop"
+	"paidonce/internal/parts"
 	"paidonce/internal/stripe"
 	"paidonce/internal/text"
 )
@@ -27,7 +28,7 @@ import (
 const itemsInStatus = 10
 
 type statusReport struct {
-	shop.Status
+	owner.Status
 	Attention []attention.Group `json:"attention"`
 	Warnings  []string          `json:"warnings"`
 }
@@ -41,11 +42,11 @@ func (env Env) status() *cobra.Command {
 	}
 	check := cmd.Flags().Bool("check", false, "exit with 1 if anything needs attention")
 	show := env.printer(cmd)
-	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, _ []string) error {
+	cmd.RunE = env.withShop(func(ctx context.Context, s *parts.Parts, _ []string) error {
 		q := s.DB.Read(ctx)
-		status, statusErr := s.Status(q)
-		groups, groupsErr := attention.Open(q, s.DB.Now(), itemsInStatus, alert.Kinds...)
-		warnings, err := attention.Stranded(q, s)
+		status, statusErr := owner.ReadStatus(q, s.DB.Now())
+		groups, groupsErr := s.Attention().Open(q, s.DB.Now(), itemsInStatus, alert.Kinds()...)
+		warnings, err := s.Attention().Stranded(q)
 		if err := errors.Join(statusErr, groupsErr, err); err != nil {
 			return err
 		}
@@ -134,7 +135,7 @@ func (env Env) orders() *cobra.Command {
 		Args:    cobra.ArbitraryArgs,
 	}
 	status, page, show := choice(cmd, "status", ledger.Statuses), paging(cmd), env.printer(cmd)
-	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, args []string) (err error) {
+	cmd.RunE = env.withShop(func(ctx context.Context, s *parts.Parts, args []string) (err error) {
 		q, found := s.DB.Read(ctx), new(search.Found)
 		if len(args) > 0 {
 			if found, err = search.Find(q, strings.Join(args, " ")); err != nil {
@@ -146,7 +147,7 @@ func (env Env) orders() *cobra.Command {
 			return noSuch(err, "order", page.After)
 		}
 		if len(args) > 0 {
-			if err := r.addStory(q, found.Stray); err != nil {
+			if err := r.addStory(q, s.Attention(), found.Stray); err != nil {
 				return err
 			}
 		}
@@ -163,7 +164,7 @@ func (r *ordersReport) isEmpty() bool {
 }
 
 // addStory adds the timeline if the report is of one sale.
-func (r *ordersReport) addStory(q db.Querier, stray stripe.ID) (err error) {
+func (r *ordersReport) addStory(q db.Querier, concerns attention.Reader, stray stripe.ID) (err error) {
 	var sale int64
 	switch {
 	case len(r.Data) == 1 && !r.HasMore:
@@ -182,7 +183,7 @@ func (r *ordersReport) addStory(q db.Querier, stray stripe.ID) (err error) {
 		return err
 	}
 	r.Timeline = t.Entries
-	r.Attention, err = attention.OfSale(q, sale, t)
+	r.Attention, err = concerns.OfSale(q, sale, t)
 	return err
 }
 
@@ -256,7 +257,7 @@ func (env Env) events() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	state, page, show := choice(cmd, "state", inbox.States), paging(cmd), env.printer(cmd)
-	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, args []string) error {
+	cmd.RunE = env.withShop(func(ctx context.Context, s *parts.Parts, args []string) error {
 		if len(args) == 1 {
 			return showEvent(s.DB.Read(ctx), search.Clean(args[0]), show)
 		}

@@ -15,7 +15,7 @@ import (
 	"paidonce/internal/owner/actions"
 	"paidonce/internal/owner/search"
 	"paidonce/internal/owner/timeline"
-	"paidonce/internal/shop"
+	"paidonce/internal/parts"
 	"paidonce/internal/stripe"
 )
 
@@ -67,8 +67,8 @@ func (env Env) retry() *cobra.Command {
 		return nil
 	}
 	show := env.printer(cmd)
-	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, args []string) error {
-		act := actions.Actions{Shop: s}
+	cmd.RunE = env.withShop(func(ctx context.Context, s *parts.Parts, args []string) error {
+		act := s.Actions()
 		if *all {
 			return mendEach([]string{"all"}, show, func(string) (actions.Result, error) { return act.RetryAll(ctx) })
 		}
@@ -132,8 +132,8 @@ func (env Env) replay() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 	}
 	show := env.printer(cmd)
-	cmd.RunE = env.withShop(func(ctx context.Context, s *shop.Shop, args []string) error {
-		return mendEach(args, show, func(id string) (actions.Result, error) { return actions.Actions{Shop: s}.Replay(ctx, stripe.ID(id)) })
+	cmd.RunE = env.withShop(func(ctx context.Context, s *parts.Parts, args []string) error {
+		return mendEach(args, show, func(id string) (actions.Result, error) { return s.Actions().Replay(ctx, stripe.ID(id)) })
 	})
 	return cmd
 }

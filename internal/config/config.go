@@ -13,8 +13,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"paidonce/internal/outbox"
 )
 
 // Secret is a setting that must not be shown. Convert it to a string to use it.
@@ -57,7 +55,7 @@ type Config struct {
 	OwnerEmail    *mail.Address // nil if unset
 	ShopName      string
 	MailTemplates string
-	BuyerMails    []outbox.MailKind // those switched on
+	MailsOff      []MailName
 
 	RetryBase time.Duration
 	Grace     time.Duration // of a past_due subscription
@@ -101,7 +99,7 @@ func Parse(vars Vars) (*Config, error) {
 		OwnerEmail:    p.mailbox("PAIDONCE_OWNER_EMAIL"),
 		ShopName:      p.text("PAIDONCE_SHOP_NAME", ""),
 		MailTemplates: p.folder("PAIDONCE_MAIL_TEMPLATES"),
-		BuyerMails:    p.mailsOn("PAIDONCE_MAIL_OFF"),
+		MailsOff:      p.mailNames("PAIDONCE_MAIL_OFF"),
 
 		RetryBase: p.duration("PAIDONCE_RETRY_BASE", 2*time.Second, time.Millisecond, time.Hour),
 		Grace:     p.duration("PAIDONCE_GRACE", 7*day, 0, 365*day),
@@ -259,14 +257,19 @@ func (p *parser) folder(name string) string {
 	return path
 }
 
-func (p *parser) mailsOn(name string) []outbox.MailKind {
-	on := slices.Clone(outbox.BuyerMails)
+// MailName names a kind of mail in PAIDONCE_MAIL_OFF.
+type MailName string
+
+// OptionalMails lists the mails that a shop can switch off.
+var OptionalMails = []MailName{"receipt", "refund", "payment_failed"}
+
+func (p *parser) mailNames(name string) (names []MailName) {
 	for _, word := range p.list(name) {
-		off := outbox.MailKind(strings.ToLower(word))
-		if !slices.Contains(outbox.BuyerMails, off) {
-			p.wrong(name, "may list only these, separated by commas: %s.", outbox.BuyerMails)
+		mailName := MailName(strings.ToLower(word))
+		if !slices.Contains(OptionalMails, mailName) {
+			p.wrong(name, "may list only these, separated by commas: %s.", OptionalMails)
 		}
-		on = slices.DeleteFunc(on, func(kind outbox.MailKind) bool { return kind == off })
+		names = append(names, mailName)
 	}
-	return on
+	return names
 }

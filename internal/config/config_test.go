@@ -28,7 +28,7 @@ func load(t *testing.T, file string, environ ...string) (*Config, error) {
 func TestSettingsAsPeopleTypeThem(t *testing.T) {
 	const clean = "STRIPE_WEBHOOK_SECRET=whsec_a,whsec_b\nPAIDONCE_KEEP=30d\nPAIDONCE_MAIL_OFF=refund\n"
 	want, err := load(t, clean)
-	if err != nil || len(want.WebhookSecrets) != 2 || want.Keep != 30*24*time.Hour || len(want.BuyerMails) != 2 || want.Addr != "localhost:3000" {
+	if err != nil || len(want.WebhookSecrets) != 2 || want.Keep != 30*24*time.Hour || len(want.MailsOff) != 1 || want.Addr != "localhost:3000" {
 		t.Fatalf("%+v, %v", want, err)
 	}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)

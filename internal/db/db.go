@@ -13,6 +13,10 @@ import (
 // ErrNotFound reports that a query for one row found none.
 var ErrNotFound = errors.New("not found")
 
+// MaxBatch is the most writes of one priority that share a transaction. It
+// bounds how long a commit takes.
+const MaxBatch = 256
+
 // DB is the handle that every package is given.
 type DB struct {
 	Pool *Pool

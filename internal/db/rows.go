@@ -109,3 +109,30 @@ func (j JSON) Scan(src any) error {
 	}
 	return json.Unmarshal([]byte(text), j.V)
 }
+
+// Wrap adds what was being done to an error. It returns nil for nil.
+func Wrap(err error, doing string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(doing, args...), err)
+}
+
+// Each is All for more rows than memory should hold.
+func Each[T any](q Querier, fields func(*T) []any, query string, visit func(T) error) error {
+	rows, err := q.Query(query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return err
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

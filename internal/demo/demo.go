@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"paidonce/internal/config"
-	"paidonce/internal/shop"
+	"paidonce/internal/parts"
 )
 
 // Server is the real server, started by the root.
 type Server struct {
-	*shop.Shop
+	*parts.Parts
 	URL   string
 	Close func() error
 }

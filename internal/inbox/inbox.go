@@ -3,15 +3,11 @@
 package inbox
 
 import (
-	"errors"
 	"time"
-
-	"github.com/klauspost/compress/s2"
 
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/stripe"
-	"paidonce/internal/text/mask"
 )
 
 // Source is how an event first reached us.
@@ -51,6 +47,7 @@ type Event struct {
 	Received   stripe.Time      `json:"received"`
 
 	Seq        int64     `json:"-"`
+	IgnoredFor Reason    `json:"-"`
 	Sale       int64     `json:"-"` // 0 until it is done, or if it concerns no sale
 	ReceivedAt time.Time `json:"-"`
 }
@@ -58,13 +55,24 @@ type Event struct {
 // Job names the job that takes the event through the ledger.
 func (e Event) Job() job.Key { return job.Key{Kind: job.Event, Subject: e.Seq} }
 
-const selectEvents = `SELECT e.id, e.type, iif(j.state = 'dead', 'dead', e.state), e.deliveries, e.outcome, coalesce(j.last_error, ''),
-	e.object, e.source, e.created, e.received_ms / 1000, e.seq, coalesce(e.sale, 0), e.received_ms
+const selectEvents = `SELECT e.id, e.type, iif(j.state = 'dead', 'dead', e.state), e.deliveries, e.outcome, e.ignored_for,
+	coalesce(j.last_error, ''), e.object, e.source, e.created, e.received_ms / 1000, e.seq, coalesce(e.sale, 0), e.received_ms
 	FROM events e LEFT JOIN jobs j ON j.kind = 'event' AND j.subject = e.seq`
 
 func fields(e *Event) []any {
-	return []any{&e.ID, &e.Type, &e.State, &e.Deliveries, &e.Outcome, &e.LastError,
+	return []any{&e.ID, &e.Type, &e.State, &e.Deliveries, &e.Outcome, reasonColumn{e}, &e.LastError,
 		&e.Object, &e.Source, &e.Created, &e.Received, &e.Seq, &e.Sale, db.Time(&e.ReceivedAt)}
+}
+
+// reasonColumn scans why an event is ignored, and words that as its outcome.
+type reasonColumn struct{ event *Event }
+
+func (c reasonColumn) Scan(src any) error {
+	err := db.Text(&c.event.IgnoredFor).Scan(src)
+	if reason := c.event.IgnoredFor; reason != "" {
+		c.event.Outcome = stripe.Text(reason.Explain())
+	}
+	return err
 }
 
 // Get returns an event by its ID, or db.ErrNotFound.
@@ -123,68 +131,4 @@ func UnfinishedAbout(q db.Querier, objects ...stripe.ID) ([]Event, error) {
 		WHERE kind = 'event' AND object IN (SELECT value FROM json_each(?)))`, db.JSON{V: objects})
 	list, err := db.Paged(q, fields, selectEvents, where, "e.seq DESC", db.Page{})
 	return list.Data, err
-}
-
-// ErrPruned reports that an event's payload is no longer kept.
-var ErrPruned = errors.New("its payload is no longer kept")
-
-// Payload returns an event's body as it arrived, or ErrPruned.
-func Payload(q db.Querier, seq int64) ([]byte, error) {
-	body, err := db.Value[[]byte](q, `SELECT body FROM payloads WHERE event = ?`, seq)
-	if errors.Is(err, db.ErrNotFound) {
-		return nil, ErrPruned
-	} else if err != nil {
-		return nil, err
-	}
-	return Unpack(body)
-}
-
-// Unpack turns a payload as it is stored into the body as it arrived.
-func Unpack(stored []byte) ([]byte, error) { return s2.Decode(nil, stored) }
-
-// Packed is a body as it is stored: compressed, which halves the pages that a commit must write.
-type Packed []byte
-
-// Pack compresses a body. Call it outside the transaction, where others need not wait for it.
-func Pack(body []byte) Packed { return s2.Encode(nil, body) }
-
-// SetPayload stores an event's body, in place of any that it has.
-func SetPayload(tx *db.Tx, seq int64, body Packed) error {
-	return tx.Exec(`INSERT INTO payloads (event, body) VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body`, seq, []byte(body))
-}
-
-// ErrIgnored reports that an event is one that the ledger does not take.
-var ErrIgnored = errors.New("it is ignored")
-
-// Replay takes an event through the ledger again, which repeats nothing that
-// was done. It reports false if the event is about to run anyway. Its errors
-// include ErrIgnored and ErrPruned.
-func Replay(tx *db.Tx, e Event) (bool, error) {
-	e, err := At(tx, e.Seq)
-	switch {
-	case err != nil:
-		return false, err
-	case e.State == Ignored:
-		return false, ErrIgnored
-	case e.State != Done:
-		return job.Retry(tx, e.Job())
-	}
-	if n, err := tx.Change(`UPDATE events SET state = 'pending' WHERE seq = (SELECT event FROM payloads WHERE event = ?)`, e.Seq); err != nil {
-		return false, err
-	} else if n == 0 {
-		return false, ErrPruned
-	}
-	return true, job.Add(tx, e.Job(), tx.Now)
-}
-
-// MaskedPayload returns an event's body indented and with its secrets hidden,
-// or "" if it is no longer kept.
-func MaskedPayload(q db.Querier, e Event) (string, error) {
-	body, err := Payload(q, e.Seq)
-	if errors.Is(err, ErrPruned) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	return mask.JSON(body)
 }

@@ -29,17 +29,22 @@ type Processor struct {
 	reads reads
 }
 
-// Run is the job.Runner for events.
-func (p *Processor) Run(ctx context.Context, j job.Job, finish job.Finish) error {
+// run takes one event through the ledger.
+func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error {
 	e, err := p.load(ctx, j)
 	if err != nil {
 		return err
 	}
+	if reason := whyUnusable(e); reason != "" {
+		if err := finish(func(tx *db.Tx) error { return markIgnored(tx, j.Subject, reason) }); err != nil {
+			return err
+		}
+		p.report(ctx, j, e, Ignored, reason.Explain())
+		return nil
+	}
+
 	update := ledger.Update{Objects: &e.Objects, Livemode: e.Livemode, Event: e}
-	state, result := Done, ledger.Result{Outcome: unusable(e)}
-	if result.Outcome != "" {
-		state = Ignored
-	} else if p.Stripe != nil {
+	if p.Stripe != nil {
 		release, err := p.reads.wait(ctx, e)
 		if err != nil {
 			return err
@@ -50,40 +55,25 @@ func (p *Processor) Run(ctx context.Context, j job.Job, finish job.Finish) error
 		}
 	}
 
+	var result ledger.Result
 	err = finish(func(tx *db.Tx) (err error) {
-		if state == Done {
-			if result, err = p.Ledger.Apply(tx, update); err != nil {
-				return err
-			}
+		if result, err = p.Ledger.Apply(tx, update); err != nil {
+			return err
 		}
-		if result.Erased {
-			if err := tx.Exec(`DELETE FROM payloads WHERE event = ?`, j.Subject); err != nil {
-				return err
-			}
-		}
-		// A replay's outcome is added, since the first one says what the event did.
-		return tx.Exec(`UPDATE events SET state = ?1, sale = nullif(?2, 0),
-			outcome = iif(outcome = '', ?3, iif(instr(outcome, ?3), outcome, outcome || '; on replay: ' || ?3)) WHERE seq = ?4`,
-			string(state), result.Sale, result.Outcome, j.Subject)
+		return MarkDone(tx, j.Subject, result)
 	})
 	if err != nil {
 		return err
 	}
-	p.Finished(p.DB.Now().Sub(j.QueuedAt))
-	p.Log.LogAttrs(ctx, slog.LevelInfo, "event "+string(state),
-		slog.String("event", string(e.ID)), slog.String("type", string(e.Type)), slog.String("outcome", result.Outcome))
+	p.report(ctx, j, e, Done, result.Outcome)
 	return nil
 }
 
-// unusable says why a payload is nothing for the ledger, or returns "".
-func unusable(p *stripe.Event) string {
-	switch {
-	case p.Subject == nil:
-		return "its object is not a payment that went through"
-	case len(p.Sessions) > 0 && p.Sessions[0].Setup:
-		return "a Checkout Session in setup mode saves a card and sells nothing"
-	}
-	return ""
+// report tells the log and the metrics that an event is finished.
+func (p *Processor) report(ctx context.Context, j job.Job, e *stripe.Event, state State, outcome string) {
+	p.Finished(p.DB.Now().Sub(j.QueuedAt))
+	p.Log.LogAttrs(ctx, slog.LevelInfo, "event "+string(state),
+		slog.String("event", string(e.ID)), slog.String("type", string(e.Type)), slog.String("outcome", outcome))
 }
 
 // smallPayload is the largest payload that jobs read side by side.
@@ -91,9 +81,9 @@ const smallPayload = 32 << 10
 
 func (p *Processor) load(ctx context.Context, j job.Job) (*stripe.Event, error) {
 	var body []byte
-	size, err := s2.DecodedLen(j.Payload)
+	size, err := s2.DecodedLen(j.Preloaded)
 	if err == nil && size <= smallPayload {
-		body, err = Unpack(j.Payload)
+		body, err = Unpack(j.Preloaded)
 	} else {
 		p.large.Lock()
 		defer p.large.Unlock()

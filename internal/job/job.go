@@ -1,5 +1,5 @@
-// Package job is how packages ask for work and look at it. The root's worker
-// claims, runs and retries it.
+// Package job is the queue of unfinished work. Packages add jobs to it in the
+// transaction that makes the work necessary, and the root's worker runs them.
 package job
 
 import (
@@ -11,19 +11,6 @@ import (
 
 	"paidonce/internal/db"
 	"paidonce/internal/job/history"
-)
-
-// Kind says what a job does, and what its subject is the seq of. Each kind has
-// workers of its own, so that trouble with one delays no other.
-type Kind string
-
-// The kinds of job.
-const (
-	Event     Kind = "event"      // apply an event to the ledger
-	Callback  Kind = "callback"   // deliver a message to the shop's app
-	Mail      Kind = "mail"       // send a mail to a buyer
-	OwnerMail Kind = "owner_mail" // send a digest to the owner
-	Digest    Kind = "digest"     // gather alerts into a digest; its subject is 0
 )
 
 // State is where a job stands. A finished job is deleted.
@@ -70,16 +57,15 @@ type Job struct {
 	Attempts     int // that have failed
 	FailingSince time.Time
 	LastError    string
-	Payload      []byte // of a claimed event, as stored, if it is small
+	Preloaded    []byte // see Descriptor.Preload
 }
 
-// Columns are what Fields scans, and Select begins a query for them.
-const (
-	Columns = `kind, subject, state, lane, queued_ms, run_ms, attempts, failing_ms, last_error`
-	Select  = `SELECT ` + Columns + ` FROM jobs `
-)
+const columns = `kind, subject, state, lane, queued_ms, run_ms, attempts, failing_ms, last_error`
 
-// Fields lists where the Columns go.
+// Select begins a query whose rows Fields scans.
+const Select = `SELECT ` + columns + ` FROM jobs `
+
+// Fields lists where the columns of Select go.
 func Fields(j *Job) []any {
 	return []any{&j.Kind, &j.Subject, &j.State, db.Text(&j.Lane), db.Time(&j.QueuedAt), db.Time(&j.RunAt),
 		&j.Attempts, db.Time(&j.FailingSince), &j.LastError}

@@ -5,14 +5,16 @@ import (
 	"time"
 
 	"paidonce/internal/db"
+	"paidonce/internal/job/history"
 )
 
 // Add queues a job to run at a time. If it is queued already, it runs at the
 // earlier of the two times.
 func Add(tx *db.Tx, key Key, at time.Time) error {
-	return tx.Exec(`INSERT INTO jobs (kind, subject, state, queued_ms, run_ms) VALUES (?, ?, 'ready', ?, ?)
+	err := tx.Exec(`INSERT INTO jobs (kind, subject, state, queued_ms, run_ms) VALUES (?, ?, 'ready', ?, ?)
 		ON CONFLICT DO UPDATE SET run_ms = min(run_ms, excluded.run_ms)`,
 		string(key.Kind), key.Subject, tx.Now.UnixMilli(), at.UnixMilli())
+	return db.Wrap(err, "queue job %s", key)
 }
 
 // AddToLane queues a job to run after the earlier jobs of its lane.
@@ -20,7 +22,7 @@ func AddToLane(tx *db.Tx, key Key, lane string) error {
 	err := tx.Exec(`INSERT INTO jobs (kind, subject, state, lane, queued_ms, run_ms) VALUES (?1, ?2, 'blocked', ?3, ?4, ?4)
 		ON CONFLICT DO NOTHING`, key.Kind, key.Subject, lane, tx.Now.UnixMilli())
 	if err != nil {
-		return err
+		return db.Wrap(err, "queue job %s", key)
 	}
 	return advance(tx, lane)
 }
@@ -30,15 +32,17 @@ func advance(tx *db.Tx, lane string) error {
 	if lane == "" {
 		return nil
 	}
-	return tx.Exec(`WITH head AS (SELECT min(subject) AS subject FROM jobs WHERE lane = ?1 AND state IN ('ready', 'blocked'))
+	err := tx.Exec(`WITH head AS (SELECT min(subject) AS subject FROM jobs WHERE lane = ?1 AND state IN ('ready', 'blocked'))
 		UPDATE jobs SET state = iif(state = 'ready', 'blocked', 'ready')
 		WHERE lane = ?1 AND state = iif(subject = (SELECT subject FROM head), 'blocked', 'ready')`, lane)
+	return db.Wrap(err, "advance lane %s", lane)
 }
 
 // JoinLanes moves the jobs of one lane into another.
 func JoinLanes(tx *db.Tx, from, to string) error {
-	if n, err := tx.Change(`UPDATE jobs SET lane = ? WHERE lane = ?`, to, from); n == 0 || err != nil {
-		return err
+	moved, err := tx.Change(`UPDATE jobs SET lane = ? WHERE lane = ?`, to, from)
+	if err != nil || moved == 0 {
+		return db.Wrap(err, "move lane %s into %s", from, to)
 	}
 	return advance(tx, to)
 }
@@ -52,7 +56,7 @@ func Hold(tx *db.Tx, key Key, held bool) error {
 	if errors.Is(err, db.ErrNotFound) {
 		return nil
 	} else if err != nil {
-		return err
+		return db.Wrap(err, "hold or release job %s", key)
 	}
 	return advance(tx, lane)
 }
@@ -62,55 +66,49 @@ func Hold(tx *db.Tx, key Key, held bool) error {
 func Remove(tx *db.Tx, j Job) (bool, error) {
 	if j.Lane != "" {
 		// The lane may have been joined to another since j was read.
-		var err error
-		if j, err = Get(tx, j.Key); errors.Is(err, db.ErrNotFound) {
-			return false, nil
-		} else if err != nil {
-			return false, err
+		current, err := db.Maybe(Get(tx, j.Key))
+		if err != nil || current == nil {
+			return false, db.Wrap(err, "read job %s", j.Key)
 		}
+		j = *current
 	}
-	n, err := tx.Change(`DELETE FROM jobs WHERE kind = ? AND subject = ?`, string(j.Kind), j.Subject)
-	if n == 0 || err != nil {
-		return false, err
+	deleted, err := tx.Change(`DELETE FROM jobs WHERE kind = ? AND subject = ?`, string(j.Kind), j.Subject)
+	if err != nil || deleted == 0 {
+		return false, db.Wrap(err, "delete job %s", j.Key)
 	}
 	return true, advance(tx, j.Lane)
 }
 
-// Retry runs a job now if it is dead or waiting for a retry, and reports
-// whether it was. A dead job gets its full time again; a failing one keeps its age.
+// RecordFailure stores a job's state, attempts and error after an attempt that failed.
+func RecordFailure(tx *db.Tx, j Job) error {
+	err := tx.Exec(`UPDATE jobs SET state = ?, attempts = ?, failing_ms = ?, last_error = ?, run_ms = ? WHERE kind = ? AND subject = ?`,
+		j.State, j.Attempts, j.FailingSince.UnixMilli(), j.LastError, j.RunAt.UnixMilli(), j.Kind, j.Subject)
+	if err != nil {
+		return db.Wrap(err, "record the failure of job %s", j.Key)
+	}
+	return j.Note(tx, history.Failed, j.LastError)
+}
+
+// Retry runs a job now if it is dead or waiting for a retry, and reports whether
+// it was. A dead job gets its full time for retries again.
 func Retry(tx *db.Tx, key Key) (bool, error) {
-	n, err := tx.Change(`UPDATE jobs SET run_ms = ?1, failing_ms = iif(state = 'dead', 0, failing_ms), state = 'ready'
+	woken, err := tx.Change(`UPDATE jobs SET run_ms = ?1, failing_ms = iif(state = 'dead', 0, failing_ms), state = 'ready'
 		WHERE kind = ?2 AND subject = ?3 AND attempts > 0 AND (state = 'dead' OR state = 'ready' AND run_ms > ?1)`,
 		tx.Now.UnixMilli(), key.Kind, key.Subject)
-	return n > 0, err
+	return woken > 0, db.Wrap(err, "retry job %s", key)
 }
 
-// Get returns a job, or db.ErrNotFound if it is finished or never was.
-func Get(q db.Querier, key Key) (Job, error) {
-	return db.One(q, Fields, Select+`WHERE kind = ? AND subject = ?`, key.Kind, key.Subject)
+// RetryFailing makes every job that waits for a retry due now.
+func RetryFailing(tx *db.Tx) error {
+	err := tx.Exec(`UPDATE jobs SET run_ms = min(run_ms, ?) WHERE attempts > 0 AND state = 'ready'`, tx.Now.UnixMilli())
+	return db.Wrap(err, "retry the failing jobs")
 }
 
-// Counts is how much work there is.
-type Counts struct {
-	Pending int64 // waiting, running or to be retried; not held or set for later
-	Dead    int64 // given up on
-}
-
-// A job that was queued to run at once is pending even if that was after now,
-// as the caller's clock is read before the table.
-const pendingSQL = `(state IN ('ready', 'blocked') AND (run_ms <= max(?, queued_ms) OR attempts > 0 OR lane IS NOT NULL))`
-
-// Count sums up the jobs table. SQLite counts a whole table without reading its
-// rows, so a backlog is counted as all jobs less the unusual ones that are not pending.
-func Count(q db.Querier, now time.Time) (Counts, error) {
-	return db.One(q, func(c *Counts) []any { return []any{&c.Pending, &c.Dead} },
-		`SELECT (SELECT count(*) FROM jobs) - count(*), count(*) FILTER (WHERE state = 'dead') FROM jobs INDEXED BY jobs_unusual
-		WHERE (attempts > 0 OR state = 'held' OR run_ms > queued_ms) AND NOT `+pendingSQL, now.UnixMilli())
-}
-
-// OldestAge returns how long ago the oldest pending job fell due, or 0 if there is none.
-func OldestAge(q db.Querier, now time.Time) (time.Duration, error) {
-	ms, err := db.Value[int64](q, `SELECT coalesce(max(? - iif(attempts > 0, queued_ms, run_ms)), 0) FROM jobs WHERE `+pendingSQL,
-		now.UnixMilli(), now.UnixMilli())
-	return time.Duration(max(ms, 0)) * time.Millisecond, err
+// BlankErrors replaces the text of a job's latest error, and of those in its history.
+func BlankErrors(tx *db.Tx, key Key, replacement string) error {
+	err := tx.Exec(`UPDATE jobs SET last_error = ? WHERE kind = ? AND subject = ? AND last_error <> ''`, replacement, key.Kind, key.Subject)
+	if err != nil {
+		return db.Wrap(err, "blank the error of job %s", key)
+	}
+	return history.BlankFailures(tx, history.Topic(key.Kind), key.Subject, replacement)
 }

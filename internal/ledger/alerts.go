@@ -103,7 +103,7 @@ func (c *change) alertOwner(isNew bool) error {
 		return err
 	}
 	for _, a := range open {
-		aboutJob := a.Kind == alert.Dead || a.Kind == alert.Failing
+		_, aboutJob := a.Job()
 		if !aboutJob && !slices.ContainsFunc(wanted, func(w alert.Alert) bool { return w.ID() == a.ID() }) {
 			if err := alert.Resolve(c.tx, a.ID()); err != nil {
 				return err

@@ -57,25 +57,20 @@ func (c *change) checkErased(known stripe.Text) (err error) {
 // forgetMessages takes the buyer's details out of a sale's messages. They keep
 // their IDs and shape, so those still owed go out as usual.
 func forgetMessages(tx *db.Tx, sale int64) error {
-	type stored struct {
-		seq  int64
-		kind outbox.MessageType
-		data string
-	}
-	messages, err := db.All(tx, func(m *stored) []any { return []any{&m.seq, &m.kind, &m.data} }, `SELECT seq, type, data FROM messages WHERE sale = ?`, sale)
+	messages, err := outbox.MessagesOf(tx, sale)
 	if err != nil {
 		return err
 	}
 	for _, m := range messages {
 		var data interface{ forget() } = new(Order)
-		if m.kind == outbox.SubscriptionChanged {
+		if m.Type == outbox.SubscriptionChanged {
 			data = new(Subscription)
 		}
-		if err := (db.JSON{V: data}).Scan(m.data); err != nil {
+		if err := (db.JSON{V: data}).Scan(string(m.Data)); err != nil {
 			return err
 		}
 		data.forget()
-		if err := tx.Exec(`UPDATE messages SET data = ? WHERE seq = ?`, db.JSON{V: data}, m.seq); err != nil {
+		if err := outbox.ReplaceData(tx, m.Seq, db.JSON{V: data}); err != nil {
 			return err
 		}
 	}

@@ -71,21 +71,6 @@ func EventTypes() []stripe.EventType { return slices.Sorted(maps.Keys(eventTypes
 // KindOf returns the kind of object that a type of event carries, or "" if we do not act on it.
 func KindOf(t stripe.EventType) stripe.Kind { return eventTypes[t].kind }
 
-// WhyIgnored says why an event needs no work, or returns "" if it does.
-func WhyIgnored(e stripe.Envelope) string {
-	switch {
-	case e.Account != "":
-		return "it comes from a connected account, whose sales are not this shop's orders"
-	case e.Thin:
-		return "it is a thin event; paidonce acts on snapshot events, so send those to this endpoint"
-	case KindOf(e.Type) == "":
-		return "events of this type change no order or subscription"
-	case e.Object == "":
-		return "its object has no ID"
-	}
-	return ""
-}
-
 // heard is what events have vouched for. State alone ships nothing, since an
 // import or a late refund also brings the state of sales that are long done.
 type heard struct {

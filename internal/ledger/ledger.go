@@ -22,7 +22,11 @@ import (
 type Ledger struct {
 	Outbox    outbox.Outbox
 	Alerts    alert.Board
-	Installed stripe.Time // what happened before this is no news to anyone
+	Installed stripe.Time // nobody is told of what happened before this
+
+	// Joined is called when two sales turn out to be one, so that packages
+	// which keep rows about a sale can move them to the one that remains.
+	Joined func(tx *db.Tx, from, to int64) error
 }
 
 func (l *Ledger) sinceInstall(t stripe.Time) bool { return t > l.Installed }

@@ -170,3 +170,9 @@ func NetSales(q db.Querier, since stripe.Time) ([]Day, error) {
 	return db.All(q, func(d *Day) []any { return []any{&d.Start, &d.Net.Currency, &d.Net.Amount} },
 		`SELECT day * 86400, currency, net FROM daily_sales WHERE day >= ? / 86400 AND orders > 0 ORDER BY currency, day`, since)
 }
+
+// CountOrders returns how many orders there are.
+func CountOrders(q db.Querier) (int64, error) {
+	n, err := db.Value[int64](q, `SELECT coalesce(sum(orders), 0) FROM daily_sales`)
+	return n, db.Wrap(err, "count the orders")
+}

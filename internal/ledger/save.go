@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"paidonce/internal/db"
+	"paidonce/internal/job/history"
 	"paidonce/internal/outbox"
 	"paidonce/internal/stripe"
 )
@@ -89,19 +90,29 @@ func (c *change) join(other *sale) error {
 			return err
 		}
 	}
-	for _, query := range []string{
-		`UPDATE events SET sale = ?1 WHERE sale = ?2`,
-		`UPDATE alerts SET sale = ?1 WHERE sale = ?2`,
-		`UPDATE history SET subject = ?1 WHERE topic = 'sale' AND subject = ?2`,
-		// The empty row stays, so that its seq is never given to another sale.
-		`UPDATE sales SET facts = json_object('joined', ?1) WHERE seq = ?2`,
-	} {
-		if err := c.tx.Exec(query, c.sale.seq, other.seq); err != nil {
-			return err
-		}
+	// The emptied row stays, so that its seq is never given to another sale.
+	if err := c.tx.Exec(`UPDATE sales SET facts = json_object('joined', ?) WHERE seq = ?`, c.sale.seq, other.seq); err != nil {
+		return err
 	}
 	c.sale.absorb(other)
-	return outbox.Move(c.tx, other.seq, c.sale.seq)
+	if err := history.Move(c.tx, history.Sale, other.seq, c.sale.seq); err != nil {
+		return err
+	}
+	if err := outbox.Move(c.tx, other.seq, c.sale.seq); err != nil {
+		return err
+	}
+	return c.Joined(c.tx, other.seq, c.sale.seq)
+}
+
+// Surviving returns the seq of a sale, or of the sale that it has since been joined to.
+func Surviving(q db.Querier, seq int64) (int64, error) {
+	for {
+		joined, err := db.Value[int64](q, `SELECT coalesce(facts ->> 'joined', 0) FROM sales WHERE seq = ?`, seq)
+		if err != nil || joined == 0 {
+			return seq, db.Wrap(err, "read sale %d", seq)
+		}
+		seq = joined
+	}
 }
 
 func listIDs(tx *db.Tx, seq int64, ids []stripe.ID) error {

@@ -1,46 +1,14 @@
-// Package shop is an open database with its settings: what the server and each
-// command start from.
+// Package shop keeps the one row that describes the database as a whole: whether
+// it holds live or test data, when it was installed, and a few counters.
 package shop
 
 import (
 	"fmt"
-	"log/slog"
 
 	"paidonce/internal/config"
 	"paidonce/internal/db"
-	"paidonce/internal/job"
-	"paidonce/internal/ledger"
-	"paidonce/internal/outbox"
-	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripe/client"
 )
-
-// Shop is the parts that everything else is built on.
-type Shop struct {
-	Config *config.Config
-	DB     *db.DB
-	Log    *slog.Logger
-	Ledger *ledger.Ledger
-	Stripe *client.Client // nil without a key
-}
-
-// New puts a shop together. observe is told of each request to Stripe.
-func New(c *config.Config, d *db.DB, log *slog.Logger, installed stripe.Time, observe func(method string, status int)) *Shop {
-	s := &Shop{Config: c, DB: d, Log: log, Ledger: &ledger.Ledger{
-		Outbox:    outbox.Outbox{Callbacks: c.CallbackURL != nil},
-		Alerts:    alert.Board{Mail: c.SMTP != nil && c.OwnerEmail != nil, Gather: 2 * c.RetryBase},
-		Installed: installed,
-	}}
-	if c.SMTP != nil {
-		s.Ledger.Outbox.Mails = append([]outbox.MailKind{outbox.Digest}, c.BuyerMails...)
-	}
-	if c.StripeKey != "" {
-		s.Stripe = client.New(client.Options{Key: string(c.StripeKey), BaseURL: c.StripeBase, PerSecond: c.StripeRate,
-			RetryWait: c.RetryBase / 8, Now: d.Now, Observe: observe})
-	}
-	return s
-}
 
 // Mode is the side of Stripe that a database holds.
 type Mode string
@@ -66,7 +34,7 @@ const modeSQL = `CASE livemode WHEN 1 THEN 'live' WHEN 0 THEN 'test' ELSE '' END
 func Decide(tx *db.Tx, mode Mode) (Mode, error) {
 	if mode != Undecided {
 		if err := tx.Exec(`UPDATE shop SET livemode = ? WHERE livemode IS NULL`, mode == Live); err != nil {
-			return Undecided, err
+			return Undecided, db.Wrap(err, "fix the database's mode")
 		}
 	}
 	return db.Value[Mode](tx, `SELECT `+modeSQL+` FROM shop`)
@@ -93,9 +61,25 @@ func ClaimMode(tx *db.Tx, c *config.Config) error {
 	return CheckKey(c, mode)
 }
 
-// Install records the first run of a server, from which on sales are news.
+// Install records the first run of a server. Nobody is told of what happened before it.
 func Install(tx *db.Tx) error {
-	return tx.Exec(`UPDATE shop SET installed = ? WHERE installed IS NULL`, tx.Now.Unix())
+	err := tx.Exec(`UPDATE shop SET installed = ? WHERE installed IS NULL`, tx.Now.Unix())
+	return db.Wrap(err, "record the install")
+}
+
+// CountRepeat counts one delivery of an event that was seen before.
+func CountRepeat(tx *db.Tx) error {
+	return db.Wrap(tx.Exec(`UPDATE shop SET repeats = repeats + 1`), "count a repeated delivery")
+}
+
+// CountRecovered counts events that catch-up found before any webhook brought them.
+func CountRecovered(tx *db.Tx, events int64) error {
+	return db.Wrap(tx.Exec(`UPDATE shop SET recovered = recovered + ?`, events), "count recovered events")
+}
+
+// MarkCaughtUp records that every event from before a time has been received.
+func MarkCaughtUp(tx *db.Tx, until stripe.Time) error {
+	return db.Wrap(tx.Exec(`UPDATE shop SET caught_up = ?`, until), "record the catch-up")
 }
 
 // State is what is true of the database as a whole.
@@ -111,36 +95,4 @@ type State struct {
 func ReadState(q db.Querier) (State, error) {
 	return db.One(q, func(s *State) []any { return []any{&s.Mode, &s.Installed, &s.Repeats, &s.CaughtUp, &s.Recovered} },
 		`SELECT `+modeSQL+`, coalesce(installed, 0), repeats, coalesce(caught_up, 0), recovered FROM shop`)
-}
-
-// Status is the shop in figures. Its JSON is the public API.
-type Status struct {
-	Events      int64       `json:"events"`
-	Orders      int64       `json:"orders"`
-	JobsPending int64       `json:"jobs_pending"`
-	JobsDead    int64       `json:"jobs_dead"`
-	Unmatched   int64       `json:"unmatched_payments"`
-	LastEvent   stripe.Time `json:"last_event"` // when the latest event was received
-	State
-}
-
-// Status reads the figures.
-func (s *Shop) Status(q db.Querier) (Status, error) {
-	// Jobs are counted first: if none is pending, the other figures include their work.
-	jobs, err := job.Count(q, s.DB.Now())
-	if err != nil {
-		return Status{}, err
-	}
-	// Events are never deleted, so the last seq is their count.
-	status, err := db.One(q, func(s *Status) []any { return []any{&s.Events, &s.LastEvent, &s.Orders, &s.Unmatched} }, `SELECT
-		(SELECT coalesce(max(seq), 0) FROM events),
-		coalesce((SELECT received_ms / 1000 FROM events ORDER BY seq DESC LIMIT 1), 0),
-		(SELECT coalesce(sum(orders), 0) FROM daily_sales),
-		(SELECT count(*) FROM unmatched_payments)`)
-	if err != nil {
-		return Status{}, err
-	}
-	status.JobsPending, status.JobsDead = jobs.Pending, jobs.Dead
-	status.State, err = ReadState(q)
-	return status, err
 }

@@ -19,30 +19,63 @@ import (
 	"paidonce/internal/job"
 	"paidonce/internal/job/history"
 	"paidonce/internal/outbox"
-	"paidonce/internal/shop"
 )
 
 // Slots is how many callbacks are under way at once.
 const Slots = 16
 
-// Sender runs callback jobs.
-type Sender struct {
+// Job describes the job that delivers a message to the shop's app.
+func Job(d *db.DB, c *config.Config) (job.Descriptor, error) {
+	descriptor := job.Descriptor{
+		Kind:        job.Callback,
+		Title:       "A callback to your shop's app",
+		StuckTitle:  "Your shop’s app has not accepted a message",
+		PluralTitle: "Callbacks to your app",
+		Slots:       Slots,
+		Sends:       true,
+		Forever:     true,
+		About:       aboutMessage,
+		GiveUp:      func(tx *db.Tx, j job.Job) error { return outbox.SettleMessage(tx, j.Subject, outbox.Dismissed) },
+		Erase:       messagesOf,
+	}
+	if c.CallbackURL == nil {
+		descriptor.MissingSetting = "PAIDONCE_CALLBACK_URL"
+		return descriptor, nil
+	}
+	signer, err := webhooks.NewWebhook(string(c.CallbackSecret))
+	if err != nil {
+		return job.Descriptor{}, fmt.Errorf("PAIDONCE_CALLBACK_SECRET: %w", err)
+	}
+	descriptor.Run = (&sender{db: d, app: newApp(c.CallbackURL), signer: signer}).run
+	return descriptor, nil
+}
+
+func aboutMessage(q db.Querier, seq int64) (job.About, error) {
+	m, err := outbox.MessageAt(q, seq)
+	about := job.About{Sale: m.Sale, Message: m.ID}
+	if m.Type == outbox.OrderPaid {
+		about.Consequence = "The buyer has paid and may have got nothing."
+	}
+	return about, err
+}
+
+// messagesOf only lists a sale's messages, because the ledger erases what they carry.
+func messagesOf(tx *db.Tx, sale int64) (seqs []int64, err error) {
+	messages, err := outbox.MessagesOf(tx, sale)
+	for _, m := range messages {
+		seqs = append(seqs, m.Seq)
+	}
+	return seqs, err
+}
+
+type sender struct {
 	db     *db.DB
 	app    *app
 	signer *webhooks.Webhook
 }
 
-// New returns a sender for a shop that has a callback URL.
-func New(s *shop.Shop) (*Sender, error) {
-	signer, err := webhooks.NewWebhook(string(s.Config.CallbackSecret))
-	if err != nil {
-		return nil, fmt.Errorf("PAIDONCE_CALLBACK_SECRET: %w", err)
-	}
-	return &Sender{db: s.DB, app: newApp(s.Config.CallbackURL), signer: signer}, nil
-}
-
-// Run is the job.Runner that delivers one message. Only a 2xx answer accepts it.
-func (s *Sender) Run(ctx context.Context, j job.Job, finish job.Finish) error {
+// run delivers one message. Only a 2xx answer accepts it.
+func (s *sender) run(ctx context.Context, j job.Job, finish job.Finish) error {
 	m, err := outbox.MessageAt(s.db.Read(ctx), j.Subject)
 	if err != nil {
 		return fmt.Errorf("read the message: %w", err)
@@ -59,14 +92,14 @@ func (s *Sender) Run(ctx context.Context, j job.Job, finish job.Finish) error {
 		return &job.Failure{Err: s.app.refusal(a, buyerDetails(m)...), RetryAfter: a.retryAfter()}
 	}
 	return finish(func(tx *db.Tx) error {
-		if err := outbox.Settle(tx, j.Key, outbox.Sent); err != nil {
+		if err := outbox.SettleMessage(tx, j.Subject, outbox.Sent); err != nil {
 			return err
 		}
 		return j.Note(tx, history.Sent, fmt.Sprintf("Your app accepted it with %s.", a.statusLine()))
 	})
 }
 
-func (s *Sender) request(ctx context.Context, m outbox.Message) (*http.Request, error) {
+func (s *sender) request(ctx context.Context, m outbox.Message) (*http.Request, error) {
 	body, err := json.Marshal(m, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return nil, fmt.Errorf("write the message: %w", err)

@@ -27,10 +27,10 @@ const (
 	gatherTime = time.Minute
 )
 
-// Digest is the job.Runner that gathers the alerts that are due and untold
-// into one mail to the owner, and queues itself for the next.
-func (m *Mailer) Digest(ctx context.Context, j job.Job, finish job.Finish) error {
-	q, now := m.shop.DB.Read(ctx), m.shop.DB.Now()
+// digest gathers the alerts that are due to be mailed into one mail to the
+// owner, and queues itself for the next.
+func (m *Mailer) digest(ctx context.Context, j job.Job, finish job.Finish) error {
+	q, now := m.DB.Read(ctx), m.DB.Now()
 	last, notBefore, err := m.lastDigest(q, now)
 	if err != nil {
 		return fmt.Errorf("read the last digest: %w", err)
@@ -49,11 +49,11 @@ func (m *Mailer) Digest(ctx context.Context, j job.Job, finish job.Finish) error
 		} else if !errors.Is(err, db.ErrNotFound) {
 			return err
 		}
-		next, err := db.All(tx, db.Self[int64], `SELECT mail_ms FROM alerts WHERE mail_ms IS NOT NULL ORDER BY mail_ms LIMIT 1`)
-		if len(next) == 0 {
+		next, err := alert.NextMailTime(tx)
+		if err != nil || next.IsZero() {
 			return err
 		}
-		at := time.UnixMilli(next[0]).Add(m.shop.Ledger.Alerts.Gather)
+		at := next.Add(m.Alerts.Gather)
 		if at.Before(notBefore) {
 			at = notBefore
 		}
@@ -72,7 +72,7 @@ func (m *Mailer) lastDigest(q db.Querier, now time.Time) (seq int64, notBefore t
 	} else if err != nil {
 		return 0, time.Time{}, err
 	}
-	gap := digestGap * m.shop.Config.RetryBase
+	gap := digestGap * m.Config.RetryBase
 	switch sending, err := job.Get(q, last.Job()); {
 	case err == nil && sending.State != job.Dead:
 		return last.Seq, now.Add(gap), nil
@@ -82,23 +82,20 @@ func (m *Mailer) lastDigest(q db.Querier, now time.Time) (seq int64, notBefore t
 	return last.Seq, last.CreatedAt.Add(gap), nil
 }
 
-const dueAlerts = `FROM alerts WHERE mail_ms <= ?1 ORDER BY mail_ms, id LIMIT ?2`
-
 // gather puts every alert that is due into a new digest, a batch at a time. The
 // digest's Seq is 0 if there was none.
 func (m *Mailer) gather(ctx context.Context, now time.Time, last int64) (outbox.Mail, error) {
 	digest := outbox.Mail{Kind: outbox.Digest}
 	for taken := int64(gatherBatch); taken == gatherBatch; {
 		begun := digest.Seq != 0
-		err := m.shop.DB.Write(ctx, func(tx *db.Tx) (err error) {
+		err := m.DB.Write(ctx, func(tx *db.Tx) (err error) {
 			taken = 0
 			if !begun {
 				if digest.Seq, err = m.queueDigest(tx, now, last); digest.Seq == 0 {
 					return err
 				}
 			}
-			taken, err = tx.Change(`UPDATE alerts SET mail = ?3, mail_ms = NULL WHERE id IN (SELECT id `+dueAlerts+`)`,
-				now.UnixMilli(), gatherBatch, digest.Seq)
+			taken, err = alert.PutInDigest(tx, digest.Seq, now, gatherBatch)
 			return err
 		})
 		if err != nil {
@@ -111,24 +108,19 @@ func (m *Mailer) gather(ctx context.Context, now time.Time, last int64) (outbox.
 // queueDigest records a digest under an ID from its first alerts, which a
 // restored database repeats. It returns 0 if no alert is due.
 func (m *Mailer) queueDigest(tx *db.Tx, now time.Time, last int64) (int64, error) {
-	// An alert about no sale is named by a counter or a cause, so only its time tells it from another.
-	names, err := db.All(tx, db.Self[string], `SELECT id || iif(sale IS NULL, '@' || show_ms, '') `+dueAlerts, now.UnixMilli(), gatherBatch)
+	names, err := alert.DueNames(tx, now, gatherBatch)
 	if len(names) == 0 {
 		return 0, err
 	}
 	hash := sha256.Sum256([]byte(strings.Join(names, "\n")))
 	digest := outbox.Mail{ID: fmt.Sprintf("%s.%x", outbox.Digest, hash[:12]), Kind: outbox.Digest}
-	seq, err := m.shop.Ledger.Outbox.Mail(tx, digest, now.Add(gatherTime))
+	seq, err := m.Outbox.Mail(tx, digest, now.Add(gatherTime))
 	if seq != 0 || err != nil {
 		return seq, err
 	}
 	// The same alerts were raised again, and a mail client would drop a repeated ID.
 	digest.ID += fmt.Sprint(".", last)
-	return m.shop.Ledger.Outbox.Mail(tx, digest, now.Add(gatherTime))
-}
-
-func countAlerts(q db.Querier, digest int64) (int, error) {
-	return db.Value[int](q, `SELECT count(*) FROM alerts WHERE mail = ?`, digest)
+	return m.Outbox.Mail(tx, digest, now.Add(gatherTime))
 }
 
 func (m *Mailer) writeDigest(q db.Querier, seq int64) (Letter, error) {
@@ -137,7 +129,7 @@ func (m *Mailer) writeDigest(q db.Querier, seq int64) (Letter, error) {
 		return Letter{}, fmt.Errorf("read the digest's alerts: %w", err)
 	}
 	var to string
-	if owner := m.shop.Config.OwnerEmail; owner != nil {
+	if owner := m.Config.OwnerEmail; owner != nil {
 		to = owner.Address
 	}
 	return m.templates.render(outbox.Digest, to, d)
@@ -149,7 +141,7 @@ func (m *Mailer) describeDigest(q db.Querier, seq int64) (data, error) {
 		return data{}, err
 	}
 	d := data{Shop: m.shopName(), Test: state.Mode == shop.Test}
-	if public := m.shop.Config.PublicURL; public != "" {
+	if public := m.Config.PublicURL; public != "" {
 		d.AdminURL = public + "/admin"
 	}
 	alerts, err := alert.OfMail(q, seq, maxListed)
@@ -158,7 +150,7 @@ func (m *Mailer) describeDigest(q db.Querier, seq int64) (data, error) {
 	}
 	for _, a := range alerts {
 		entry := alertEntry{Title: a.Kind.Title(), Text: text.Line(a.Text)}
-		if entry.Order, err = orderBehind(q, a); err != nil && !errors.Is(err, db.ErrNotFound) {
+		if entry.Order, err = m.orderBehind(q, a); err != nil && !errors.Is(err, db.ErrNotFound) {
 			return data{}, err
 		}
 		if entry.Order != "" && d.AdminURL != "" {
@@ -166,17 +158,21 @@ func (m *Mailer) describeDigest(q db.Querier, seq int64) (data, error) {
 		}
 		d.Alerts = append(d.Alerts, entry)
 	}
-	d.Count, err = countAlerts(q, seq)
+	d.Count, err = alert.CountInDigest(q, seq)
 	d.More = d.Count - len(d.Alerts)
 	return d, err
 }
 
 // orderBehind returns the order that an alert or its job concerns, or db.ErrNotFound.
-func orderBehind(q db.Querier, a alert.Alert) (ledger.OrderID, error) {
-	key, _ := job.ParseKey(a.About) // zero unless it is about a job
-	return db.Value[ledger.OrderID](q, `SELECT id FROM orders WHERE sale = CASE ?1
-		WHEN 'callback' THEN (SELECT sale FROM messages WHERE seq = ?2)
-		WHEN 'mail' THEN (SELECT sale FROM mails WHERE seq = ?2)
-		WHEN 'event' THEN (SELECT sale FROM events WHERE seq = ?2)
-		ELSE ?3 END`, key.Kind, key.Subject, a.Sale)
+func (m *Mailer) orderBehind(q db.Querier, a alert.Alert) (ledger.OrderID, error) {
+	sale := a.Sale
+	if key, ok := a.Job(); ok {
+		about, err := m.Jobs.About(q, key)
+		if err != nil {
+			return "", err
+		}
+		sale = about.Sale
+	}
+	order, err := ledger.OrderOf(q, sale)
+	return order.ID, err
 }

@@ -10,42 +10,51 @@ import (
 	"net/mail"
 	"slices"
 	"strings"
+	"sync"
 
 	gomail "github.com/wneessen/go-mail"
 
+	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/job/history"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/shop"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/text"
 )
 
-// Slots is how many mails to buyers are under way at once.
-const Slots = 4
-
-// Mailer runs the jobs that gather and send mail.
+// Mailer writes mails, and runs the jobs that gather and send them.
 type Mailer struct {
-	shop      *shop.Shop
+	DB     *db.DB
+	Config *config.Config
+	Outbox outbox.Outbox
+	Alerts alert.Board
+	Jobs   *job.Table // to find the order behind an alert about a job
+
+	loading   sync.Once
 	templates *templates
+	loadErr   error
+}
+
+// LoadTemplates reads and checks the templates, the first time that it is called.
+// A server calls it at start-up, so that a mistake in one shows at once.
+func (m *Mailer) LoadTemplates() error {
+	m.loading.Do(func() {
+		var err error
+		if m.templates, err = loadTemplates(m.Config.MailTemplates); err != nil {
+			m.loadErr = fmt.Errorf("PAIDONCE_MAIL_TEMPLATES: %w", err)
+		}
+	})
+	return m.loadErr
 }
 
 // Letter is a mail as it would be sent. To is empty if no address is known.
 type Letter struct{ To, Subject, Text, HTML string }
 
-// New reads and checks the templates. It works without SMTP settings too, for previews.
-func New(s *shop.Shop) (*Mailer, error) {
-	t, err := loadTemplates(s.Config.MailTemplates)
-	if err != nil {
-		return nil, fmt.Errorf("PAIDONCE_MAIL_TEMPLATES: %w", err)
-	}
-	return &Mailer{s, t}, nil
-}
-
-// Send is the job.Runner that sends one mail, unless it is no longer called for.
-func (m *Mailer) Send(ctx context.Context, j job.Job, finish job.Finish) error {
-	q := m.shop.DB.Read(ctx)
+// send sends one mail, unless it is no longer called for.
+func (m *Mailer) send(ctx context.Context, j job.Job, finish job.Finish) error {
+	q := m.DB.Read(ctx)
 	owed, err := outbox.MailAt(q, j.Subject)
 	if err != nil {
 		return fmt.Errorf("read the mail: %w", err)
@@ -58,18 +67,18 @@ func (m *Mailer) Send(ctx context.Context, j job.Job, finish job.Finish) error {
 	if err != nil {
 		return fmt.Errorf("check that the mail is still true: %w", err)
 	}
-	if stale || letter.To == "" || !slices.Contains(m.shop.Ledger.Outbox.Mails, owed.Kind) {
-		return finish(func(tx *db.Tx) error { return outbox.Settle(tx, j.Key, outbox.Skipped) })
+	if stale || letter.To == "" || !slices.Contains(m.Outbox.Mails, owed.Kind) {
+		return finish(func(tx *db.Tx) error { return outbox.SettleMail(tx, j.Subject, outbox.Skipped) })
 	}
 	message, err := m.message(owed, letter)
 	if err != nil {
 		return err
 	}
-	if err := newRelay(m.shop.Config.SMTP).send(ctx, message); err != nil {
+	if err := newRelay(m.Config.SMTP).send(ctx, message); err != nil {
 		return err
 	}
 	return finish(func(tx *db.Tx) error {
-		if err := outbox.Settle(tx, j.Key, outbox.Sent); err != nil {
+		if err := outbox.SettleMail(tx, j.Subject, outbox.Sent); err != nil {
 			return err
 		}
 		return j.Note(tx, history.Sent, "The mail server accepted it.")
@@ -80,7 +89,10 @@ func (m *Mailer) Send(ctx context.Context, j job.Job, finish job.Finish) error {
 // stored: Kind and Sale, and Amount for a refund, suffice. The error wraps
 // db.ErrNotFound if the sale has no order.
 func (m *Mailer) Write(ctx context.Context, mail outbox.Mail) (Letter, error) {
-	q := m.shop.DB.Read(ctx)
+	if err := m.LoadTemplates(); err != nil {
+		return Letter{}, err
+	}
+	q := m.DB.Read(ctx)
 	if mail.Kind == outbox.Digest {
 		return m.writeDigest(q, mail.Seq)
 	}
@@ -94,7 +106,7 @@ func (m *Mailer) Write(ctx context.Context, mail outbox.Mail) (Letter, error) {
 
 // shopName returns the best name that the settings have for the shop.
 func (m *Mailer) shopName() string {
-	c := m.shop.Config
+	c := m.Config
 	if c.MailFrom == nil {
 		return text.Line(cmp.Or(c.ShopName, "Your shop"))
 	}
@@ -111,7 +123,7 @@ func (m *Mailer) message(owed outbox.Mail, letter Letter) (*gomail.Msg, error) {
 	if err != nil {
 		return nil, errBadAddress
 	}
-	c := m.shop.Config
+	c := m.Config
 	message := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
 	message.FromMailAddress(&mail.Address{Name: cmp.Or(c.MailFrom.Name, m.shopName()), Address: c.MailFrom.Address})
 	message.ToMailAddress(to)

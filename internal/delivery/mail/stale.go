@@ -6,6 +6,7 @@ import (
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
 )
 
@@ -15,7 +16,7 @@ func isStale(q db.Querier, m outbox.Mail) (bool, error) {
 	case outbox.Receipt:
 		return false, nil
 	case outbox.Digest:
-		alerts, err := countAlerts(q, m.Seq)
+		alerts, err := alert.CountInDigest(q, m.Seq)
 		return alerts == 0, err
 	}
 	o, err := ledger.OrderOf(q, m.Sale)

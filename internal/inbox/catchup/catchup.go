@@ -6,11 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"paidonce/internal/clock"
+	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
+	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
@@ -40,25 +43,31 @@ const (
 // Record is the path that webhooks take.
 type Record func(ctx context.Context, e stripe.Envelope, body []byte, source inbox.Source) (isNew bool, err error)
 
-type runner struct {
-	*shop.Shop
-	record   Record
+// Runner catches up with Stripe.
+type Runner struct {
+	DB     *db.DB
+	Config *config.Config
+	Stripe *client.Client
+	Ledger *ledger.Ledger
+	Alerts alert.Board
+	Log    *slog.Logger
+	Record Record
+
 	endpoint endpoint
 
 	failures     int // in a row
 	failingSince time.Time
 }
 
-// Run catches up now and then at each interval, until ctx ends. The shop must have a key.
-func Run(ctx context.Context, s *shop.Shop, record Record) {
-	r := &runner{Shop: s, record: record}
+// Run catches up now and then at each interval, until ctx ends.
+func (r *Runner) Run(ctx context.Context) {
 	for step := r.start; ; step = r.pass {
-		began := s.DB.Now().Round(0) // by the wall clock, which runs on while the machine sleeps
+		began := r.DB.Now().Round(0) // by the wall clock, which runs on while the machine sleeps
 		err := step(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		wait := s.Config.CatchUpEvery
+		wait := r.Config.CatchUpEvery
 		if err != nil {
 			wait = r.failed(ctx, err)
 		} else {
@@ -68,23 +77,29 @@ func Run(ctx context.Context, s *shop.Shop, record Record) {
 		if clock.Sleep(ctx, wait) != nil {
 			return
 		}
-		if s.DB.Now().Sub(began) > wait+overslept {
+		if r.DB.Now().Sub(began) > wait+overslept {
 			r.endpoint.reachable = false
 		}
 	}
 }
 
 // start is the first pass. At the moment of the install there is nothing to ask Stripe for.
-func (r *runner) start(ctx context.Context) error {
-	var justInstalled int64
-	err := r.DB.Write(context.WithoutCancel(ctx), func(tx *db.Tx) (err error) {
-		justInstalled, err = tx.Change(`UPDATE shop SET caught_up = installed WHERE caught_up IS NULL AND installed >= ?`, tx.Now.Unix()-1)
-		if err == nil && justInstalled == 0 {
-			r.endpoint.mark, err = lastEvent(tx)
+func (r *Runner) start(ctx context.Context) error {
+	var justInstalled bool
+	err := r.DB.Write(context.WithoutCancel(ctx), func(tx *db.Tx) error {
+		state, err := shop.ReadState(tx)
+		if err != nil {
+			return err
 		}
+		justInstalled = state.CaughtUp == 0 && int64(state.Installed) >= tx.Now.Unix()-1
+		if justInstalled {
+			return shop.MarkCaughtUp(tx, state.Installed)
+		}
+		r.endpoint.mark, err = lastEvent(tx)
 		return err
 	})
-	if r.endpoint.reachable = justInstalled > 0; r.endpoint.reachable || err != nil {
+	r.endpoint.reachable = justInstalled
+	if err != nil || justInstalled {
 		return err
 	}
 	return r.pass(ctx)
@@ -92,13 +107,13 @@ func (r *runner) start(ctx context.Context) error {
 
 // pass takes in every event since the last complete pass. The mark of that pass
 // is in the database with the events, so restoring a backup moves both back.
-func (r *runner) pass(ctx context.Context) error {
+func (r *Runner) pass(ctx context.Context) error {
 	state, err := shop.ReadState(r.DB.Read(ctx))
 	if err != nil {
 		return err
 	}
 	started, covered := r.DB.Now(), max(state.CaughtUp, state.Installed)
-	w := window{runner: r, installed: state.Installed, from: max(covered-seconds(overlap), state.Installed)}
+	w := window{Runner: r, installed: state.Installed, from: max(covered-seconds(overlap), state.Installed)}
 	if err := w.sweep(ctx); err != nil {
 		return err
 	}
@@ -107,15 +122,15 @@ func (r *runner) pass(ctx context.Context) error {
 
 	var watched endpoint
 	err = r.DB.Write(ctx, func(tx *db.Tx) (err error) {
-		if watched, err = r.endpoint.review(tx, r.Ledger.Alerts); err != nil {
+		if watched, err = r.endpoint.review(tx, r.Alerts); err != nil {
 			return err
 		}
 		if kept := began - seconds(retention); covered < kept {
-			if err := r.Ledger.Alerts.Renew(tx, gap(tx, covered, kept)); err != nil {
+			if err := r.Alerts.Renew(tx, gap(tx, covered, kept)); err != nil {
 				return err
 			}
 		}
-		return errors.Join(alert.End(tx, alert.CatchUp.For(aboutFailing)), tx.Exec(`UPDATE shop SET caught_up = ?`, began))
+		return errors.Join(alert.End(tx, alert.CatchUp.For(aboutFailing)), shop.MarkCaughtUp(tx, began))
 	})
 	if err != nil {
 		return err
@@ -138,7 +153,7 @@ func gap(tx *db.Tx, from, to stripe.Time) alert.Alert {
 }
 
 // failed notes a failed pass, and returns how long to wait before the next.
-func (r *runner) failed(ctx context.Context, cause error) time.Duration {
+func (r *Runner) failed(ctx context.Context, cause error) time.Duration {
 	if r.failures == 0 {
 		r.failingSince = r.DB.Now()
 	}
@@ -154,7 +169,7 @@ func (r *runner) failed(ctx context.Context, cause error) time.Duration {
 
 	if r.failures >= warnFailures && r.DB.Now().Sub(r.failingSince) >= warnAfter {
 		err := r.DB.Write(ctx, func(tx *db.Tx) error {
-			return r.Ledger.Alerts.Raise(tx, notice(tx, aboutFailing,
+			return r.Alerts.Raise(tx, notice(tx, aboutFailing,
 				fmt.Sprintf("Catching up with Stripe keeps failing, so a lost webhook would go unnoticed: %.1000s", cause)))
 		})
 		if err != nil && ctx.Err() == nil {

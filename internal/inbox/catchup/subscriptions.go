@@ -29,7 +29,7 @@ type overdue struct {
 
 // rereadOverdue reads the live subscriptions that are past their period's end.
 // Access rests on them, and no event has said what became of them.
-func (r *runner) rereadOverdue(ctx context.Context) error {
+func (r *Runner) rereadOverdue(ctx context.Context) error {
 	now := r.DB.Now()
 	due, err := db.All(r.DB.Read(ctx), func(o *overdue) []any { return []any{&o.id, &o.periodEnd, &o.tries} }, `
 		SELECT id, current_period_end, coalesce(tries, 0)
@@ -51,7 +51,7 @@ func (r *runner) rereadOverdue(ctx context.Context) error {
 }
 
 // reread counts a failed read as a try too, so that no subscription can stand in the way of the others.
-func (r *runner) reread(ctx context.Context, o overdue) error {
+func (r *Runner) reread(ctx context.Context, o overdue) error {
 	objects, failure := r.Stripe.Sale(ctx, client.Want{Kind: stripe.KindSubscription, ID: o.id, Alone: true})
 	if ctx.Err() != nil {
 		return ctx.Err()

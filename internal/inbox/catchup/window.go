@@ -13,6 +13,7 @@ import (
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
+	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 )
 
@@ -20,7 +21,7 @@ const maxTypes = 20 // in one request to Stripe
 
 // window is the events from some time on. It holds two pages of them at most.
 type window struct {
-	*runner
+	*Runner
 	installed, from stripe.Time
 	recovered       int64
 }
@@ -113,7 +114,7 @@ func (w *window) take(ctx context.Context, events []event) error {
 	var records errgroup.Group
 	for _, e := range events {
 		records.Go(func() error {
-			isNew, err := w.record(ctx, e.Envelope, e.body, inbox.CatchUp)
+			isNew, err := w.Record(ctx, e.Envelope, e.body, inbox.CatchUp)
 			if isNew {
 				found.Add(1)
 			}
@@ -126,6 +127,6 @@ func (w *window) take(ctx context.Context, events []event) error {
 	}
 	w.recovered += found.Load()
 	return errors.Join(err, w.DB.Write(context.WithoutCancel(ctx), func(tx *db.Tx) error {
-		return tx.Exec(`UPDATE shop SET recovered = recovered + ?`, found.Load())
+		return shop.CountRecovered(tx, found.Load())
 	}))
 }

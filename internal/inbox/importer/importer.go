@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"paidonce/internal/clock"
+	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
 	"paidonce/internal/shop"
@@ -41,8 +42,17 @@ type Summary struct {
 	Orders int64       `json:"orders"` // in the database now
 }
 
+// Importer loads sales from Stripe.
+type Importer struct {
+	DB     *db.DB
+	Config *config.Config
+	Stripe *client.Client // nil without a key
+	Ledger *ledger.Ledger
+}
+
+// importer is one run of an Importer.
 type importer struct {
-	*shop.Shop
+	Importer
 	started time.Time
 	since   stripe.Time // zero for all time
 	oldest  stripe.Time // since, or when an earlier sale was made that had to be loaded
@@ -51,14 +61,14 @@ type importer struct {
 // Run imports the sales made since a time, or with zero all of them, and every
 // subscription that has been alive since then. It calls progress after each
 // page. Whenever it stops, running it again is safe.
-func Run(ctx context.Context, s *shop.Shop, since stripe.Time, progress func(Count)) (Summary, error) {
+func (s Importer) Run(ctx context.Context, since stripe.Time, progress func(Count)) (Summary, error) {
 	if s.Stripe == nil {
 		return Summary{}, ErrNoKey
 	}
 	if err := s.DB.Write(ctx, func(tx *db.Tx) error { return shop.ClaimMode(tx, s.Config) }); err != nil {
 		return Summary{}, err
 	}
-	im := &importer{Shop: s, started: s.DB.Now(), since: since, oldest: since}
+	im := &importer{Importer: s, started: s.DB.Now(), since: since, oldest: since}
 	summary := Summary{Since: since}
 	for _, l := range im.lists() {
 		count, err := im.load(ctx, l, progress)
@@ -67,8 +77,8 @@ func Run(ctx context.Context, s *shop.Shop, since stripe.Time, progress func(Cou
 		}
 		summary.Lists = append(summary.Lists, count)
 	}
-	status, err := s.Status(s.DB.Read(ctx))
-	summary.Orders = status.Orders
+	var err error
+	summary.Orders, err = ledger.CountOrders(s.DB.Read(ctx))
 	return summary, err
 }
 

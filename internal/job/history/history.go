@@ -35,9 +35,39 @@ type Entry struct {
 
 // Add records an entry.
 func Add(tx *db.Tx, topic Topic, subject int64, kind Kind, text string) error {
-	return tx.Exec(`INSERT INTO history (at_ms, topic, subject, kind, text) VALUES (?, ?, ?, ?, ?)`,
+	err := tx.Exec(`INSERT INTO history (at_ms, topic, subject, kind, text) VALUES (?, ?, ?, ?, ?)`,
 		tx.Now.UnixMilli(), topic, subject, kind, text)
+	return db.Wrap(err, "add to the history of %s %d", topic, subject)
 }
+
+// Move gives one subject's entries to another.
+func Move(tx *db.Tx, topic Topic, from, to int64) error {
+	err := tx.Exec(`UPDATE history SET subject = ? WHERE topic = ? AND subject = ?`, to, topic, from)
+	return db.Wrap(err, "move the history of %s %d", topic, from)
+}
+
+// Blank replaces the text of one entry.
+func Blank(tx *db.Tx, seq int64, replacement string) error {
+	err := tx.Exec(`UPDATE history SET text = ? WHERE seq = ?`, replacement, seq)
+	return db.Wrap(err, "blank history entry %d", seq)
+}
+
+// BlankFailures replaces the text of a subject's failed attempts.
+func BlankFailures(tx *db.Tx, topic Topic, subject int64, replacement string) error {
+	err := tx.Exec(`UPDATE history SET text = ? WHERE topic = ? AND subject = ? AND kind = ?`, replacement, topic, subject, Failed)
+	return db.Wrap(err, "blank the failures of %s %d", topic, subject)
+}
+
+// Prune deletes an entry, unless it is an action of the owner's or its job is
+// unfinished.
+func Prune(tx *db.Tx, seq int64) error {
+	err := tx.Exec(`DELETE FROM history WHERE seq = ? AND `+PrunableSQL, seq)
+	return db.Wrap(err, "prune history entry %d", seq)
+}
+
+// PrunableSQL is true of the rows of the history table that Prune deletes.
+const PrunableSQL = `history.kind <> 'action'
+	AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.kind = history.topic AND jobs.subject = history.subject)`
 
 // Of returns the latest entries about one subject, up to db.MaxLimit, oldest first.
 func Of(q db.Querier, topic Topic, subject int64) ([]Entry, error) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -20,7 +21,7 @@ import (
 
 const restoreFix = "If PAIDONCE_DB names the right file, stop the server and run `paidonce restore` with your latest backup."
 
-func checkDatabase(ctx context.Context, s *shop.Shop) (findings []Finding) {
+func checkDatabase(ctx context.Context, s setup) (findings []Finding) {
 	path := s.Config.DB
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -38,7 +39,7 @@ func checkDatabase(ctx context.Context, s *shop.Shop) (findings []Finding) {
 		findings = append(findings, Database.note("Other users of this machine can open "+path+".", "Run: chmod 600 "+path+"*"))
 	}
 
-	d := &db.DB{Pool: db.NewPool(db.Open(path, "query_only(1)")), Now: s.DB.Now}
+	d := &db.DB{Pool: db.NewPool(db.Open(path, "query_only(1)")), Now: time.Now}
 	defer d.Pool.Close()
 	contents, err := checkContents(ctx, d, s.Config)
 	findings = append(findings, contents...)
@@ -84,7 +85,7 @@ func checkContents(ctx context.Context, d *db.DB, c *config.Config) (findings []
 // leastFree leaves room for the write-ahead log and for some days of events.
 const leastFree = 100e6
 
-func checkDisk(_ context.Context, s *shop.Shop) []Finding {
+func checkDisk(_ context.Context, s setup) []Finding {
 	// The server makes the folders that are missing.
 	folder := filepath.Dir(s.Config.DB)
 	for _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) && folder != filepath.Dir(folder); _, err = os.Stat(folder) {

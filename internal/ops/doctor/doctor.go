@@ -6,17 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"paidonce/internal/config"
-	"paidonce/internal/db"
 	"paidonce/internal/delivery/callback"
 	"paidonce/internal/delivery/mail"
-	"paidonce/internal/shop"
+	"paidonce/internal/stripe/client"
 )
 
 // Level is how much a finding matters.
@@ -65,7 +63,14 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 }
 
-type check func(context.Context, *shop.Shop) []Finding
+// setup is what is being checked. It has no open database, because opening one
+// in the usual way would create or migrate it.
+type setup struct {
+	Config *config.Config
+	Stripe *client.Client // nil without a key
+}
+
+type check func(context.Context, setup) []Finding
 
 // Examine checks the settings that config.Load returned, with its error. The
 // checks run side by side, and each gives up after timeout.
@@ -83,8 +88,7 @@ func Examine(ctx context.Context, c *config.Config, mistakes error, timeout time
 
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	// The shop has no database: opening it in the usual way would create or migrate it.
-	s := shop.New(c, &db.DB{Now: time.Now}, slog.New(slog.DiscardHandler), 0, func(string, int) {})
+	s := setup{Config: c, Stripe: client.FromConfig(c, time.Now, func(string, int) {})}
 	results := make([][]Finding, len(checks))
 	var running sync.WaitGroup
 	for i, check := range checks {
@@ -135,9 +139,9 @@ func sentence(err error) string {
 	return strings.TrimSuffix(err.Error(), ".") + "."
 }
 
-func checkMail(ctx context.Context, s *shop.Shop) (findings []Finding) {
+func checkMail(ctx context.Context, s setup) (findings []Finding) {
 	c := s.Config
-	if _, err := mail.New(s); err != nil {
+	if err := (&mail.Mailer{Config: c}).LoadTemplates(); err != nil {
 		findings = append(findings, Mail.problem("A template cannot be used: "+sentence(err),
 			"Correct it, or remove it from PAIDONCE_MAIL_TEMPLATES to use the built-in one."))
 	}
@@ -157,7 +161,7 @@ func checkMail(ctx context.Context, s *shop.Shop) (findings []Finding) {
 	return findings
 }
 
-func checkCallback(ctx context.Context, s *shop.Shop) []Finding {
+func checkCallback(ctx context.Context, s setup) []Finding {
 	c := s.Config
 	if c.CallbackURL == nil {
 		return []Finding{Callback.note("Callbacks are off, so your app learns of sales only by asking /api.",

@@ -27,7 +27,7 @@ const (
 	maxSkew = time.Minute
 )
 
-func checkStripe(ctx context.Context, s *shop.Shop) []Finding {
+func checkStripe(ctx context.Context, s setup) []Finding {
 	if s.Stripe == nil {
 		return []Finding{Key.note("There is no key, so no catch-up, import, Checkout line items or writes to Stripe. The clock and the endpoint were not checked.",
 			"Set STRIPE_SECRET_KEY; a restricted key will do.")}
@@ -47,7 +47,7 @@ func checkStripe(ctx context.Context, s *shop.Shop) []Finding {
 	return append(append(findings, checkPermissions(ctx, s, first)...), checkEndpoints(ctx, s))
 }
 
-func probe(ctx context.Context, s *shop.Shop, path string) (client.Answer, error) {
+func probe(ctx context.Context, s setup, path string) (client.Answer, error) {
 	return s.Stripe.Get(ctx, path, url.Values{"limit": {"1"}})
 }
 
@@ -73,7 +73,7 @@ func judgeClock(header http.Header, now time.Time) Finding {
 }
 
 // checkPermissions lists one of each kind of object. events is how that went for events.
-func checkPermissions(ctx context.Context, s *shop.Shop, events error) (findings []Finding) {
+func checkPermissions(ctx context.Context, s setup, events error) (findings []Finding) {
 	var paths []string
 	for _, resource := range client.Resources {
 		paths = append(paths, resource.Path)
@@ -125,7 +125,7 @@ func (e endpoint) lacks() (types []string) {
 	return types
 }
 
-func checkEndpoints(ctx context.Context, s *shop.Shop) Finding {
+func checkEndpoints(ctx context.Context, s setup) Finding {
 	var endpoints []endpoint
 	for answer, err := range s.Stripe.List(ctx, "/v1/webhook_endpoints", nil) {
 		var e endpoint

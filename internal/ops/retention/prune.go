@@ -4,10 +4,12 @@ package retention
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"paidonce/internal/db"
-	"paidonce/internal/shop"
+	"paidonce/internal/inbox"
+	"paidonce/internal/job/history"
 )
 
 const (
@@ -16,16 +18,16 @@ const (
 	rest       = 5 * time.Millisecond // after each write, so that a server in another process gets the lock
 )
 
-// Run prunes now and then every hour, until ctx ends.
-func Run(ctx context.Context, s *shop.Shop) {
-	ticker := time.NewTicker(min(pruneEvery, s.Config.Keep))
+// Run prunes what is older than keep, now and then every hour, until ctx ends.
+func Run(ctx context.Context, d *db.DB, keep time.Duration, log *slog.Logger) {
+	ticker := time.NewTicker(min(pruneEvery, keep))
 	defer ticker.Stop()
 	for {
-		rows, err := Prune(ctx, s.DB, s.DB.Now().Add(-s.Config.Keep))
+		rows, err := Prune(ctx, d, d.Now().Add(-keep))
 		if err != nil && ctx.Err() == nil {
-			s.Log.Error("cannot prune old payloads and history", "error", err)
+			log.Error("cannot prune old payloads and history", "error", err)
 		} else if rows > 0 {
-			s.Log.Info("pruned old payloads and history", "rows", rows)
+			log.Info("pruned old payloads and history", "rows", rows)
 		}
 		select {
 		case <-ticker.C:
@@ -39,20 +41,20 @@ func Run(ctx context.Context, s *shop.Shop) {
 type aging struct {
 	// next lists the rows after a key: the key, its time, and whether it may go.
 	next string
-	// remove deletes a row. It asks again, since a replay may have begun meanwhile.
-	remove string
+	// remove deletes a row. It checks again that the row may go, since a replay may have begun meanwhile.
+	remove func(tx *db.Tx, key int64) error
 }
 
-const (
-	sparePayload = `NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.kind = 'event' AND jobs.subject = payloads.event)`
-	spareHistory = `history.kind <> 'action' AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.kind = history.topic AND jobs.subject = history.subject)`
-)
-
 var agingTables = []aging{
-	{`SELECT event, received_ms, ` + sparePayload + ` FROM payloads CROSS JOIN events ON seq = event WHERE event > ? ORDER BY event LIMIT ?`,
-		`DELETE FROM payloads WHERE event = ? AND ` + sparePayload},
-	{`SELECT seq, at_ms, ` + spareHistory + ` FROM history WHERE seq > ? ORDER BY seq LIMIT ?`,
-		`DELETE FROM history WHERE seq = ? AND ` + spareHistory},
+	{
+		next: `SELECT event, received_ms, ` + inbox.PrunableSQL + ` FROM payloads CROSS JOIN events ON seq = event
+			WHERE event > ? ORDER BY event LIMIT ?`,
+		remove: inbox.DeletePayload,
+	},
+	{
+		next:   `SELECT seq, at_ms, ` + history.PrunableSQL + ` FROM history WHERE seq > ? ORDER BY seq LIMIT ?`,
+		remove: history.Prune,
+	},
 }
 
 // Prune deletes the payloads and history from before a time, and returns how
@@ -90,7 +92,7 @@ func (table aging) prune(ctx context.Context, d *db.DB, before time.Time) (prune
 			}
 			after, sawOld = r.key, sawOld || old
 		}
-		if err := inBatches(ctx, d, keys, func(tx *db.Tx, key int64) error { return tx.Exec(table.remove, key) }); err != nil {
+		if err := inBatches(ctx, d, keys, table.remove); err != nil {
 			return pruned, err
 		}
 		pruned += len(keys)

@@ -1,13 +1,17 @@
 package retention
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
+	"paidonce/internal/job"
+	"paidonce/internal/job/history"
 	"paidonce/internal/ledger"
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
 )
 
@@ -94,7 +98,7 @@ func (p *person) findSales(q db.Querier) error {
 		facts string
 	}
 	var ids []stripe.ID
-	err := eachRow(q, func(s *sale) []any { return []any{&s.seq, &s.facts} }, `SELECT seq, facts FROM sales`, func(s sale) error {
+	err := db.Each(q, func(s *sale) []any { return []any{&s.seq, &s.facts} }, `SELECT seq, facts FROM sales`, func(s sale) error {
 		address, id := p.mentions([]byte(s.facts))
 		if !address && !id {
 			return nil
@@ -132,34 +136,39 @@ func (p *person) findEvents(q db.Querier) error {
 	})
 }
 
-// A note is text that another server may have had a say in, such as the mail
-// server that refused an address.
-type note struct {
-	blank string // the statement that replaces its text
-	key   any
-}
+// A note is text that quotes another server, such as the mail server that
+// refused an address. Calling it blanks that text.
+type note func(tx *db.Tx) error
 
 func (p *person) findNotes(q db.Querier) error {
+	return errors.Join(
+		findNotesIn(p, q, `SELECT seq, text FROM history`, func(tx *db.Tx, seq int64) error {
+			return history.Blank(tx, seq, erasedNote)
+		}),
+		findNotesIn(p, q, `SELECT id, text FROM alerts`, func(tx *db.Tx, id alert.ID) error {
+			return alert.Blank(tx, id, erasedNote)
+		}),
+		findNotesIn(p, q, `SELECT kind || '-' || subject, last_error FROM jobs WHERE attempts > 0`, func(tx *db.Tx, name string) error {
+			key, err := job.ParseKey(name)
+			if err != nil {
+				return err
+			}
+			return job.BlankErrors(tx, key, erasedNote)
+		}))
+}
+
+// findNotesIn adds a note for each row whose text holds the address. The query selects a key and a text.
+func findNotesIn[Key any](p *person, q db.Querier, query string, blank func(*db.Tx, Key) error) error {
 	type row struct {
-		key  any
+		key  Key
 		text string
 	}
-	for _, table := range []struct{ list, blank string }{
-		{`SELECT seq, text FROM history`, `UPDATE history SET text = ? WHERE seq = ?`},
-		{`SELECT id, text FROM alerts`, `UPDATE alerts SET text = ? WHERE id = ?`},
-		{`SELECT last_error, last_error FROM jobs WHERE attempts > 0`, `UPDATE jobs SET last_error = ? WHERE attempts > 0 AND last_error = ?`},
-	} {
-		err := eachRow(q, func(r *row) []any { return []any{&r.key, &r.text} }, table.list, func(r row) error {
-			if p.address.in(r.text) {
-				p.notes = append(p.notes, note{table.blank, r.key})
-			}
-			return nil
-		})
-		if err != nil {
-			return err
+	return db.Each(q, func(r *row) []any { return []any{&r.key, &r.text} }, query, func(r row) error {
+		if p.address.in(r.text) {
+			p.notes = append(p.notes, func(tx *db.Tx) error { return blank(tx, r.key) })
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // eachPayload visits the events that still have a payload and meet a condition.
@@ -168,7 +177,7 @@ func eachPayload(q db.Querier, condition string, visit func(event, []byte)) erro
 		event
 		stored []byte
 	}
-	return eachRow(q, func(r *row) []any { return []any{&r.seq, &r.sale, &r.kind, &r.object, &r.stored} },
+	return db.Each(q, func(r *row) []any { return []any{&r.seq, &r.sale, &r.kind, &r.object, &r.stored} },
 		`SELECT seq, coalesce(sale, 0), type, object, body FROM events CROSS JOIN payloads ON event = seq WHERE `+condition,
 		func(r row) error {
 			body, err := inbox.Unpack(r.stored)

@@ -12,13 +12,17 @@ import (
 	"paidonce/internal/job"
 	"paidonce/internal/job/history"
 	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
 	"paidonce/internal/outbox/alert"
-	"paidonce/internal/owner/attention"
-	"paidonce/internal/shop"
 )
 
-// Actions mends a shop.
-type Actions struct{ *shop.Shop }
+// Actions carries out what the owner asks for.
+type Actions struct {
+	DB     *db.DB
+	Ledger *ledger.Ledger
+	Outbox outbox.Outbox
+	Jobs   job.Table
+}
 
 // Result is what an action did.
 type Result struct {
@@ -42,10 +46,11 @@ func (a Actions) write(ctx context.Context, act func(*db.Tx) (Result, error)) (r
 
 // canRun refuses work that nothing would run.
 func (a Actions) canRun(kind job.Kind) error {
-	if setting := attention.MissingSetting(a.Shop, kind); setting != "" {
-		return Refusal("This cannot be sent, because " + setting + " is not set.")
+	d, err := a.Jobs.Get(kind)
+	if d.MissingSetting != "" {
+		return Refusal("This cannot be sent, because " + d.MissingSetting + " is not set.")
 	}
-	return nil
+	return err
 }
 
 // Adopt makes an order of an unmatched payment.
@@ -88,7 +93,7 @@ func (a Actions) Dismiss(ctx context.Context, id alert.ID) (Result, error) {
 		note := fmt.Sprintf("The owner dismissed this alert: %s", dismissed.Text)
 		if dismissed.Sale != 0 {
 			return result, history.Add(tx, history.Sale, dismissed.Sale, history.Action, note)
-		} else if key, err := job.ParseKey(dismissed.About); err == nil {
+		} else if key, ok := dismissed.Job(); ok {
 			return result, key.Note(tx, history.Action, "The owner dismissed the alert about this.")
 		}
 		return result, nil

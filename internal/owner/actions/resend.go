@@ -43,7 +43,7 @@ func (a Actions) ResendCallback(ctx context.Context, id string, offered time.Tim
 				return Result{}, Refusal("This message tells your app to fulfil the order, and the order no longer stands as paid. It was not sent.")
 			}
 		}
-		if err := outbox.Settle(tx, m.Job(), outbox.Owed); err != nil {
+		if err := outbox.SettleMessage(tx, m.Seq, outbox.Owed); err != nil {
 			return Result{}, err
 		}
 		if err := job.AddToLane(tx, m.Job(), outbox.Lane(m.Type, m.Sale)); err != nil {
@@ -58,7 +58,7 @@ func (a Actions) CanSendReceipt(o ledger.Order) error {
 	switch {
 	case a.canRun(job.Mail) != nil:
 		return a.canRun(job.Mail)
-	case !slices.Contains(a.Ledger.Outbox.Mails, outbox.Receipt):
+	case !slices.Contains(a.Outbox.Mails, outbox.Receipt):
 		return Refusal("Receipts are switched off in this shop’s settings.")
 	case o.Status != ledger.Paid:
 		return Refusal("Only an order that stands as paid gets a receipt.")
@@ -93,7 +93,7 @@ func (a Actions) ResendReceipt(ctx context.Context, sale int64, offered time.Tim
 			break
 		}
 		m := outbox.Mail{ID: fmt.Sprintf("%s.%s.%d", outbox.Receipt, o.ID, offered.UnixMilli()), Kind: outbox.Receipt, Sale: sale}
-		if m.Seq, err = a.Ledger.Outbox.Mail(tx, m, tx.Now); err != nil || m.Seq == 0 {
+		if m.Seq, err = a.Outbox.Mail(tx, m, tx.Now); err != nil || m.Seq == 0 {
 			return alreadyResent, err
 		}
 		return Result{true, "A receipt was queued for the buyer.", m.Job()}, m.Job().Note(tx, history.Action, "The owner had this receipt sent.")
@@ -109,7 +109,7 @@ func (a Actions) ResumeMail(ctx context.Context, seq int64) (Result, error) {
 		} else if err := a.canRun(m.Job().Kind); err != nil {
 			return Result{}, err
 		}
-		return Result{true, "The mail was queued.", m.Job()}, errors.Join(outbox.Settle(tx, m.Job(), outbox.Owed),
+		return Result{true, "The mail was queued.", m.Job()}, errors.Join(outbox.SettleMail(tx, m.Seq, outbox.Owed),
 			job.Add(tx, m.Job(), tx.Now), m.Job().Note(tx, history.Action, "The owner had this sent after all."))
 	})
 }

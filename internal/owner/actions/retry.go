@@ -9,7 +9,6 @@ import (
 	"paidonce/internal/inbox"
 	"paidonce/internal/job"
 	"paidonce/internal/job/history"
-	"paidonce/internal/outbox"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
 )
@@ -46,8 +45,7 @@ const retryBatch = 100
 func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 	total := 0
 	for last := (job.Key{}); ; {
-		jobs, err := db.All(a.DB.Read(ctx), job.Fields,
-			job.Select+`WHERE (kind, subject) > (?, ?) AND +attempts > 0 ORDER BY kind, subject LIMIT ?`, last.Kind, last.Subject, retryBatch)
+		jobs, err := job.FailedAfter(a.DB.Read(ctx), last, retryBatch)
 		if err != nil {
 			return Result{}, err
 		} else if len(jobs) == 0 {
@@ -55,7 +53,6 @@ func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 		}
 		var woken int
 		err = a.DB.Write(ctx, func(tx *db.Tx) error {
-			woken = 0
 			for _, j := range jobs {
 				if r, err := a.retry(tx, j.Key); r.Changed && err == nil {
 					woken++
@@ -76,37 +73,35 @@ func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 	return Result{Changed: true, Text: fmt.Sprintf("Set to run again: %d.", total)}, nil
 }
 
-// givenUp is the outcome of an event that the owner gave up on.
-const givenUp = "the owner dismissed it before it was handled; replay it to try again"
-
 // GiveUp ends a job that is failing or dead. Replay and the resends can bring it back.
 func (a Actions) GiveUp(ctx context.Context, key job.Key) (Result, error) {
 	return a.write(ctx, func(tx *db.Tx) (Result, error) {
 		j, err := db.Maybe(job.Get(tx, key))
 		if err != nil || j == nil {
 			return Result{Text: "This is no longer being tried."}, err
-		} else if j.Attempts == 0 && key.Kind == job.Event {
-			return Result{}, Refusal("This event has not failed, and is about to be handled.")
+		}
+		kind, err := a.Jobs.Get(key.Kind)
+		if err != nil {
+			return Result{}, err
+		}
+		if kind.GiveUp != nil {
+			err = kind.GiveUp(tx, *j)
+		}
+		if errors.Is(err, job.ErrUntried) {
+			return Result{}, Refusal("This has not failed, and is about to be handled.")
+		} else if err != nil {
+			return Result{}, err
 		}
 		if _, err := job.Remove(tx, *j); err != nil {
 			return Result{}, err
 		}
-		switch key.Kind {
-		case job.Digest:
-		case job.Event:
-			// One that has an outcome was being replayed, and is as done as it was before.
-			err = tx.Exec(`UPDATE events SET state = iif(outcome = '', 'ignored', 'done'), outcome = iif(outcome = '', ?, outcome),
-				sale = coalesce(sale, (SELECT sale FROM sale_ids WHERE sale_ids.id = events.object)) WHERE seq = ?`, givenUp, key.Subject)
-		default:
-			err = outbox.Settle(tx, key, outbox.Dismissed)
+		if err := alert.ResolveJob(tx, key); err != nil {
+			return Result{}, err
 		}
-		return Result{Changed: true, Text: "Given up. It will not be tried again unless you ask."},
-			errors.Join(err, alert.ResolveJob(tx, key), key.Note(tx, history.Action, "The owner gave up on this."))
+		result := Result{Changed: true, Text: "Given up. It will not be tried again unless you ask."}
+		return result, key.Note(tx, history.Action, "The owner gave up on this.")
 	})
 }
-
-// CanReplay reports whether an event is one that Replay takes, given its payload.
-func CanReplay(e inbox.Event) bool { return e.State != inbox.Ignored || e.Outcome == givenUp }
 
 // Replay takes an event through the ledger again, which repeats nothing that was done.
 func (a Actions) Replay(ctx context.Context, id stripe.ID) (Result, error) {
@@ -115,20 +110,18 @@ func (a Actions) Replay(ctx context.Context, id stripe.ID) (Result, error) {
 		switch {
 		case err != nil:
 			return Result{}, err
-		case !CanReplay(e):
+		case !e.CanReplay():
 			return Result{}, Refusal("This event is ignored, and would be again: " + e.Outcome + ".")
-		case e.State == inbox.Ignored:
-			if err := tx.Exec(`UPDATE events SET state = 'done', outcome = '' WHERE seq = ?`, e.Seq); err != nil {
-				return Result{}, err
-			}
-		case e.State != inbox.Done:
+		case e.State == inbox.Pending || e.State == inbox.Dead:
 			return a.retry(tx, e.Job())
 		}
-		if _, err := inbox.Replay(tx, e); errors.Is(err, inbox.ErrPruned) {
+		err = inbox.Replay(tx, e)
+		if errors.Is(err, inbox.ErrPruned) {
 			return Result{}, Refusal("This event cannot be replayed, because its payload is no longer kept.")
 		} else if err != nil {
 			return Result{}, err
 		}
-		return Result{true, "Set to be replayed.", e.Job()}, e.Job().Note(tx, history.Action, "The owner replayed this event.")
+		result := Result{Changed: true, Text: "Set to be replayed.", Job: e.Job()}
+		return result, e.Job().Note(tx, history.Action, "The owner replayed this event.")
 	})
 }

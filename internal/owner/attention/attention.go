@@ -3,18 +3,15 @@ package attention
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"paidonce/internal/db"
-	"paidonce/internal/inbox"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
-	"paidonce/internal/outbox"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/owner/timeline"
-	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 )
 
@@ -37,31 +34,27 @@ type Item struct {
 	timeline.Ref
 }
 
-var jobTitles = map[job.Kind]string{
-	job.Event:     "An event from Stripe could not be handled",
-	job.Callback:  "Your shop’s app has not accepted a message",
-	job.Mail:      "A mail to a buyer has not gone out",
-	job.OwnerMail: "A mail to you has not gone out",
-	job.Digest:    "Your alerts could not be gathered",
-}
-
 // Group is the newest items of one kind.
 type Group struct {
 	Kind alert.Kind `json:"kind"`
 	db.List[Item]
 }
 
+// Reader reads what needs attention.
+type Reader struct{ Jobs job.Table }
+
 // Open returns up to limit items of each kind that has any, the most pressing kind first.
-func Open(q db.Querier, now time.Time, limit int, kinds ...alert.Kind) (groups []Group, err error) {
+func (r Reader) Open(q db.Querier, now time.Time, limit int, kinds ...alert.Kind) (groups []Group, err error) {
 	for _, kind := range kinds {
 		alerts, err := alert.Open(q, kind, now, limit+1)
 		if err != nil {
 			return nil, err
 		}
-		items, err := each(q, alerts[:min(limit, len(alerts))], ofAlert)
+		items, err := describeEach(q, alerts[:min(limit, len(alerts))], r.describeAlert)
 		if err != nil {
 			return nil, err
-		} else if len(items) > 0 {
+		}
+		if len(items) > 0 {
 			groups = append(groups, Group{kind, db.List[Item]{Data: items, HasMore: len(alerts) > limit}})
 		}
 	}
@@ -70,27 +63,54 @@ func Open(q db.Querier, now time.Time, limit int, kinds ...alert.Kind) (groups [
 
 // OfSale returns the stuck work of a sale's timeline, then the open alerts about
 // the sale, even those not yet due to show.
-func OfSale(q db.Querier, sale int64, t *timeline.Timeline) ([]Item, error) {
-	alerts, alertsErr := alert.OfSale(q, sale)
-	stuck, stuckErr := OfJobs(q, t.Stuck)
-	open, err := each(q, alerts, ofAlert)
-	return append(stuck, open...), errors.Join(alertsErr, stuckErr, err)
+func (r Reader) OfSale(q db.Querier, sale int64, t *timeline.Timeline) ([]Item, error) {
+	stuck, err := r.OfJobs(q, t.Stuck)
+	if err != nil {
+		return nil, err
+	}
+	alerts, err := alert.OfSale(q, sale)
+	if err != nil {
+		return nil, err
+	}
+	open, err := describeEach(q, alerts, r.describeAlert)
+	return append(stuck, open...), err
 }
 
 // OfJobs describes jobs that are failing or dead.
-func OfJobs(q db.Querier, jobs []job.Job) ([]Item, error) { return each(q, jobs, ofJob) }
+func (r Reader) OfJobs(q db.Querier, jobs []job.Job) ([]Item, error) {
+	return describeEach(q, jobs, r.describeJob)
+}
 
 // Stuck returns up to limit of the jobs that are dead or failing, however briefly, the dead first.
-func Stuck(q db.Querier, limit int) (db.List[Item], error) {
-	jobs, err := db.All(q, job.Fields, job.Select+`WHERE attempts > 0 AND state IN ('dead', 'ready') ORDER BY state LIMIT ?`, limit+1)
+func (r Reader) Stuck(q db.Querier, limit int) (db.List[Item], error) {
+	jobs, err := job.Stuck(q, limit+1)
 	if err != nil {
 		return db.List[Item]{}, err
 	}
-	items, err := OfJobs(q, jobs[:min(limit, len(jobs))])
+	items, err := r.OfJobs(q, jobs[:min(limit, len(jobs))])
 	return db.List[Item]{Data: items, HasMore: len(jobs) > limit}, err
 }
 
-func each[T any](q db.Querier, list []T, describe func(db.Querier, T) (Item, error)) (items []Item, err error) {
+// Stranded says which work is owed but cannot run, because its setting has been removed.
+func (r Reader) Stranded(q db.Querier) (warnings []string, err error) {
+	for _, kind := range r.Jobs {
+		if kind.MissingSetting == "" || kind.PluralTitle == "" {
+			continue
+		}
+		owed, err := job.CountKind(q, kind.Kind)
+		if err != nil {
+			return nil, err
+		}
+		if owed > 0 {
+			warnings = append(warnings, fmt.Sprintf(
+				"%s are still owed (%d), but %s is no longer set. Set it again and restart, and they go out.",
+				kind.PluralTitle, owed, kind.MissingSetting))
+		}
+	}
+	return warnings, nil
+}
+
+func describeEach[T any](q db.Querier, list []T, describe func(db.Querier, T) (Item, error)) (items []Item, err error) {
 	items = make([]Item, len(list))
 	for i, v := range list {
 		if items[i], err = describe(q, v); err != nil {
@@ -100,12 +120,16 @@ func each[T any](q db.Querier, list []T, describe func(db.Querier, T) (Item, err
 	return items, nil
 }
 
-func ofAlert(q db.Querier, a alert.Alert) (Item, error) {
-	if key, err := job.ParseKey(a.About); err == nil && (a.Kind == alert.Dead || a.Kind == alert.Failing) {
-		if j, err := job.Get(q, key); !errors.Is(err, db.ErrNotFound) {
-			item, describeErr := ofJob(q, j)
+func (r Reader) describeAlert(q db.Querier, a alert.Alert) (Item, error) {
+	if key, ok := a.Job(); ok {
+		j, err := db.Maybe(job.Get(q, key))
+		if err != nil {
+			return Item{}, err
+		}
+		if j != nil {
+			item, err := r.describeJob(q, *j)
 			item.Alert = a.ID()
-			return item, cmp.Or(err, describeErr)
+			return item, err
 		}
 	}
 	item := Item{Alert: a.ID(), Kind: a.Kind, Title: a.Kind.Title(), Text: a.Text, Since: a.ShowAt, Deadline: stripe.Time(a.Deadline)}
@@ -116,42 +140,31 @@ func ofAlert(q db.Querier, a alert.Alert) (Item, error) {
 	return item, err
 }
 
-func ofJob(q db.Querier, j job.Job) (Item, error) {
-	item := Item{Kind: alert.Failing, Title: jobTitles[j.Kind], Text: timeline.Capital(j.LastError),
-		Since: cmp.Or(j.FailingSince, j.QueuedAt), Job: j.String(), Attempts: j.Attempts}
+func (r Reader) describeJob(q db.Querier, j job.Job) (Item, error) {
+	kind, err := r.Jobs.Get(j.Kind)
+	if err != nil {
+		return Item{}, err
+	}
+	about, err := r.Jobs.About(q, j.Key)
+	if err != nil {
+		return Item{}, err
+	}
+	item := Item{
+		Kind:     alert.Failing,
+		Title:    kind.StuckTitle,
+		Text:     strings.TrimSpace(about.Consequence + " " + timeline.Capital(j.LastError)),
+		Since:    cmp.Or(j.FailingSince, j.QueuedAt),
+		Job:      j.String(),
+		Attempts: j.Attempts,
+		Ref:      timeline.Ref{Event: stripe.ID(about.Event), Message: about.Message, Mail: about.Mail},
+	}
 	switch j.State {
 	case job.Dead:
 		item.Kind = alert.Dead
 	case job.Ready:
 		item.NextTry = j.RunAt
 	}
-	var sale int64
-	switch j.Kind {
-	case job.Event:
-		e, err := inbox.At(q, j.Subject)
-		if err != nil {
-			return item, err
-		}
-		item.Event = e.ID
-		if sale, err = ledger.SaleOf(q, e.Object); err != nil && !errors.Is(err, db.ErrNotFound) {
-			return item, err
-		}
-	case job.Callback:
-		m, err := outbox.MessageAt(q, j.Subject)
-		if err != nil {
-			return item, err
-		}
-		if item.Message, sale = m.ID, m.Sale; m.Type == outbox.OrderPaid {
-			item.Text = "The buyer has paid and may have got nothing. " + item.Text
-		}
-	case job.Mail, job.OwnerMail:
-		m, err := outbox.MailAt(q, j.Subject)
-		if err != nil {
-			return item, err
-		}
-		item.Mail, sale = m.Seq, m.Sale
-	}
-	err := item.addBuyer(q, sale)
+	err = item.addBuyer(q, about.Sale)
 	return item, err
 }
 
@@ -167,33 +180,4 @@ func (item *Item) addBuyer(q db.Querier, sale int64) error {
 		item.Buyer = cmp.Or(p.Name, p.Email)
 	}
 	return err
-}
-
-// Stranded says which work is owed but cannot run, because its setting has been removed.
-func Stranded(q db.Querier, s *shop.Shop) (warnings []string, err error) {
-	for _, kind := range []job.Kind{job.Callback, job.Mail, job.OwnerMail} {
-		setting := MissingSetting(s, kind)
-		if setting == "" {
-			continue
-		}
-		owed, err := db.Value[int](q, `SELECT count(*) FROM jobs WHERE kind = ?`, kind)
-		if err != nil {
-			return nil, err
-		} else if owed > 0 {
-			what := map[job.Kind]string{job.Callback: "Callbacks to your app", job.Mail: "Mails to buyers", job.OwnerMail: "Mails to you"}[kind]
-			warnings = append(warnings, fmt.Sprintf("%s are still owed (%d), but %s is no longer set. Set it again and restart, and they go out.", what, owed, setting))
-		}
-	}
-	return warnings, nil
-}
-
-// MissingSetting names the setting for want of which no job of a kind runs, or returns "".
-func MissingSetting(s *shop.Shop, kind job.Kind) string {
-	switch {
-	case kind == job.Callback && s.Config.CallbackURL == nil:
-		return "PAIDONCE_CALLBACK_URL"
-	case kind != job.Callback && kind != job.Event && s.Config.SMTP == nil:
-		return "PAIDONCE_SMTP_URL"
-	}
-	return ""
 }

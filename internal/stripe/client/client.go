@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"paidonce/internal/clock"
+	"paidonce/internal/config"
 	"paidonce/internal/stripe"
 )
 
@@ -54,15 +55,30 @@ type Client struct {
 func New(o Options) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
-	config := &sdk.BackendConfig{
+	backend := &sdk.BackendConfig{
 		HTTPClient:        &http.Client{Transport: transport, Timeout: requestTimeout},
 		MaxNetworkRetries: new(int64(0)), // the SDK skips 5xx, and its waits ignore the context
 		LeveledLogger:     &sdk.LeveledLogger{Level: sdk.LevelNull},
 		EnableTelemetry:   new(false),
 		URL:               new(cmp.Or(o.BaseURL, sdk.APIURL)),
 	}
-	return &Client{o, sdk.GetBackendWithConfig(sdk.APIBackend, config),
+	return &Client{o, sdk.GetBackendWithConfig(sdk.APIBackend, backend),
 		rate.NewLimiter(rate.Limit(o.PerSecond), min(burst, o.PerSecond)), make(chan struct{}, 1), atomic.Int64{}}
+}
+
+// FromConfig returns the client that the settings describe, or nil if they hold no key.
+func FromConfig(c *config.Config, now func() time.Time, observe func(method string, status int)) *Client {
+	if c.StripeKey == "" {
+		return nil
+	}
+	return New(Options{
+		Key:       string(c.StripeKey),
+		BaseURL:   c.StripeBase,
+		PerSecond: c.StripeRate,
+		RetryWait: c.RetryBase / 8,
+		Now:       now,
+		Observe:   observe,
+	})
 }
 
 // Answer is an object that Stripe returned.

@@ -1,0 +1,55 @@
+package alert
+
+// Kind is what an alert is about.
+type Kind string
+
+// The kinds of alert, and what each one's About holds.
+const (
+	Dispute        Kind = "dispute"         // the dispute's ID
+	DisputeLost    Kind = "dispute_lost"    // the dispute's ID
+	Duplicate      Kind = "duplicate"       // the order's ID
+	FulfilledTwice Kind = "fulfilled_twice" // the order's ID
+	Unfulfilled    Kind = "unfulfilled"     // the order's ID
+	Unmatched      Kind = "unmatched"       // the payment's ID
+	RefundFailed   Kind = "refund_failed"   // the refund's ID
+	Dead           Kind = "dead"            // the job's key
+	Failing        Kind = "failing"         // the job's key
+	Refused        Kind = "refused"         // the cause of refusing webhooks
+	CatchUp        Kind = "catchup"         // what catch-up found wrong
+)
+
+// kinds describes every kind, the most pressing first.
+var kinds = []struct {
+	kind  Kind
+	title string
+}{
+	{Dispute, "A payment is disputed"},
+	{Duplicate, "A buyer paid twice"},
+	{FulfilledTwice, "One payment was fulfilled twice"},
+	{Dead, "Some work has stopped"},
+	{Failing, "Some work keeps failing"},
+	{Unfulfilled, "A paid order was never fulfilled"},
+	{RefundFailed, "A refund failed"},
+	{DisputeLost, "A dispute was lost"},
+	{CatchUp, "Events from Stripe went missing"},
+	{Refused, "Webhooks were refused"},
+	{Unmatched, "A payment has no order"},
+}
+
+// Kinds returns every kind, the most pressing first.
+func Kinds() (all []Kind) {
+	for _, k := range kinds {
+		all = append(all, k.kind)
+	}
+	return all
+}
+
+// Title returns the kind as a headline for the owner.
+func (k Kind) Title() string {
+	for _, known := range kinds {
+		if known.kind == k {
+			return known.title
+		}
+	}
+	return string(k)
+}

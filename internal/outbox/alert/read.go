@@ -1,0 +1,34 @@
+package alert
+
+import (
+	"time"
+
+	"paidonce/internal/db"
+)
+
+const selectAlerts = `SELECT kind, about, coalesce(sale, 0), text, deadline, show_ms FROM alerts `
+
+func fields(a *Alert) []any {
+	return []any{&a.Kind, &a.About, &a.Sale, &a.Text, &a.Deadline, db.Time(&a.ShowAt)}
+}
+
+// Get returns an alert in any state, or db.ErrNotFound.
+func Get(q db.Querier, id ID) (Alert, error) {
+	return db.One(q, fields, selectAlerts+`WHERE id = ?`, id)
+}
+
+// Open returns the newest open alerts of a kind, up to limit.
+func Open(q db.Querier, kind Kind, now time.Time, limit int) ([]Alert, error) {
+	return db.All(q, fields, selectAlerts+`WHERE state = 'open' AND kind = ? AND show_ms <= ? ORDER BY show_ms DESC LIMIT ?`,
+		kind, now.UnixMilli(), limit)
+}
+
+// OfSale returns the open alerts about a sale, even those not yet due to show.
+func OfSale(q db.Querier, sale int64) ([]Alert, error) {
+	return db.All(q, fields, selectAlerts+`WHERE sale = ? AND state = 'open'`, sale)
+}
+
+// OfMail returns the alerts that a digest tells of, up to limit.
+func OfMail(q db.Querier, mail int64, limit int) ([]Alert, error) {
+	return db.All(q, fields, selectAlerts+`WHERE mail = ? ORDER BY kind <> 'dispute', show_ms LIMIT ?`, mail, limit)
+}

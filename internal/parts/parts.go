@@ -1,0 +1,124 @@
+// Package parts puts the other packages together. The server, the commands and
+// the demo start from it, and hand each package only the parts that it uses.
+package parts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"paidonce/internal/admin"
+	"paidonce/internal/api"
+	"paidonce/internal/billing"
+	"paidonce/internal/config"
+	"paidonce/internal/db"
+	"paidonce/internal/delivery/callback"
+	"paidonce/internal/delivery/mail"
+	"paidonce/internal/inbox"
+	"paidonce/internal/inbox/catchup"
+	"paidonce/internal/inbox/importer"
+	"paidonce/internal/job"
+	"paidonce/internal/ledger"
+	"paidonce/internal/ops/metrics"
+	"paidonce/internal/ops/retention"
+	"paidonce/internal/outbox"
+	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner/actions"
+	"paidonce/internal/owner/attention"
+	"paidonce/internal/shop"
+	"paidonce/internal/stripe"
+	"paidonce/internal/stripe/client"
+)
+
+// Parts is one shop's packages, connected to its database and its settings.
+type Parts struct {
+	Config  *config.Config
+	DB      *db.DB
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
+	Stripe  *client.Client // nil without a key
+	Outbox  outbox.Outbox
+	Alerts  alert.Board
+	Ledger  *ledger.Ledger
+	Mailer  *mail.Mailer
+	Billing *billing.Writer
+	Jobs    job.Table
+}
+
+// Assemble connects the parts. It starts nothing and writes nothing.
+func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger) (*Parts, error) {
+	state, err := shop.ReadState(d.Read(ctx))
+	if err != nil {
+		return nil, fmt.Errorf("read the database's state: %w", err)
+	}
+	p := &Parts{Config: c, DB: d, Log: log, Metrics: metrics.New(d)}
+	p.Stripe = client.FromConfig(c, d.Now, p.Metrics.StripeRequest)
+	p.Outbox = outbox.New(c)
+	p.Alerts = alert.Board{Mail: c.SMTP != nil && c.OwnerEmail != nil, Gather: 2 * c.RetryBase}
+	p.Ledger = &ledger.Ledger{
+		Outbox: p.Outbox,
+		Alerts: p.Alerts,
+		// Until a server has run, all that Stripe holds is from before the install.
+		Installed: cmp.Or(state.Installed, stripe.Time(d.Now().Unix())),
+		Joined:    inbox.Move,
+	}
+	p.Mailer = &mail.Mailer{DB: d, Config: c, Outbox: p.Outbox, Alerts: p.Alerts, Jobs: &p.Jobs}
+	p.Billing = &billing.Writer{DB: d, Stripe: p.Stripe, Log: log}
+	p.Jobs, err = p.jobs()
+	return p, err
+}
+
+// jobs returns the one table of the kinds of job.
+func (p *Parts) jobs() (job.Table, error) {
+	events := &inbox.Processor{DB: p.DB, Ledger: p.Ledger, Stripe: p.Stripe, Log: p.Log, Finished: p.Metrics.EventFinished}
+	callbacks, err := callback.Job(p.DB, p.Config)
+	return job.Table{
+		events.Job(),
+		callbacks,
+		p.Mailer.BuyerJob(),
+		p.Mailer.OwnerJob(),
+		p.Mailer.DigestJob(),
+	}, err
+}
+
+// Actions returns what the owner can do by hand.
+func (p *Parts) Actions() actions.Actions {
+	return actions.Actions{DB: p.DB, Ledger: p.Ledger, Outbox: p.Outbox, Jobs: p.Jobs}
+}
+
+// Attention returns the reader of what the owner should look at.
+func (p *Parts) Attention() attention.Reader { return attention.Reader{Jobs: p.Jobs} }
+
+// Importer returns what loads earlier sales from Stripe.
+func (p *Parts) Importer() importer.Importer {
+	return importer.Importer{DB: p.DB, Config: p.Config, Stripe: p.Stripe, Ledger: p.Ledger}
+}
+
+// Eraser returns what removes a buyer's details.
+func (p *Parts) Eraser() retention.Eraser {
+	return retention.Eraser{DB: p.DB, Path: p.Config.DB, Ledger: p.Ledger, Jobs: p.Jobs}
+}
+
+// CatchUp returns what finds the events that no webhook brought, and hands them to record. It needs a key.
+func (p *Parts) CatchUp(record catchup.Record) *catchup.Runner {
+	return &catchup.Runner{DB: p.DB, Config: p.Config, Stripe: p.Stripe, Ledger: p.Ledger, Alerts: p.Alerts, Log: p.Log, Record: record}
+}
+
+// API returns the handler of everything under /api/.
+func (p *Parts) API() http.Handler {
+	return api.New(api.Options{DB: p.DB, Config: p.Config, Log: p.Log, Billing: p.Billing})
+}
+
+// Admin returns the handler of everything under /admin.
+func (p *Parts) Admin() http.Handler {
+	return admin.New(admin.Options{
+		DB:        p.DB,
+		Config:    p.Config,
+		Log:       p.Log,
+		Attention: p.Attention(),
+		Actions:   p.Actions(),
+		Mailer:    p.Mailer,
+	})
+}
