@@ -64,7 +64,7 @@ func (b *Bodies) Read(r *http.Request, use func(body []byte)) error {
 	if r.ContentLength > MaxBody {
 		return ErrTooLarge
 	}
-	piece, err := readPiece(r.Body)
+	piece, err := readPiece(r)
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (b *Bodies) Read(r *http.Request, use func(body []byte)) error {
 		if err := b.add(large, piece); err != nil {
 			return err
 		}
-		piece, err = readPiece(r.Body)
+		piece, err = readPiece(r)
 		if err != nil {
 			return err
 		}
@@ -97,10 +97,23 @@ func (b *Bodies) Read(r *http.Request, use func(body []byte)) error {
 }
 
 // readPiece returns the next piece of a body. Only the last is shorter than pieceSize.
-func readPiece(body io.Reader) ([]byte, error) {
-	piece, err := io.ReadAll(io.LimitReader(body, pieceSize))
-	if err != nil {
-		return nil, ErrCutShort
+func readPiece(r *http.Request) ([]byte, error) {
+	size := int64(pieceSize)
+	if r.ContentLength >= 0 {
+		size = min(size, r.ContentLength)
+	}
+	// io.ReadFull cannot tell a short last piece from a broken connection,
+	// and io.ReadAll would allocate each piece twice over.
+	piece := make([]byte, 0, size)
+	for len(piece) < cap(piece) {
+		n, err := r.Body.Read(piece[len(piece):cap(piece)])
+		piece = piece[:len(piece)+n]
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, ErrCutShort
+		}
 	}
 	return piece, nil
 }
