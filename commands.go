@@ -16,6 +16,7 @@ import (
 
 	"paidonce/internal/cli"
 	"paidonce/internal/config"
+	"paidonce/internal/db"
 	"paidonce/internal/demo"
 	"paidonce/internal/parts"
 )
@@ -48,11 +49,13 @@ func serve(ctx context.Context, log *slog.Logger, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	// The live heap is a few megabytes, so Go's default would collect it all the
-	// time. This collects less often and still fits a 256 MB machine.
+	// The live heap is only a few megabytes, so under load Go's default of 100
+	// would have the collector running nearly all the time. The soft limit is far
+	// above any live heap. It only keeps the garbage from a flood of huge bodies
+	// within a 256 MB machine.
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(400)
-		debug.SetMemoryLimit(36 << 20)
+		debug.SetMemoryLimit(128 << 20)
 	}
 	s, err := startServer(c, log, time.Now)
 	if err != nil {
@@ -81,7 +84,10 @@ func openShop(ctx context.Context, c *config.Config, create bool, log *slog.Logg
 	if _, err := os.Stat(c.DB); !create && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, fmt.Errorf("there is no database at %s. Run this where the server runs, or set PAIDONCE_DB", c.DB)
 	}
-	st, err := openStore(ctx, c.DB, time.Now)
+	if err := migrateForCommand(ctx, c.DB); err != nil {
+		return nil, nil, err
+	}
+	st, err := openStore(ctx, c.DB, log, time.Now)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -90,4 +96,19 @@ func openShop(ctx context.Context, c *config.Config, create bool, log *slog.Logg
 		return nil, nil, cmp.Or(err, st.Close())
 	}
 	return s, st, nil
+}
+
+// migrateForCommand brings the database up to date, unless a server is running on it.
+func migrateForCommand(ctx context.Context, path string) error {
+	if current, err := db.IsCurrent(ctx, path); err != nil || current {
+		return err
+	}
+	unlock, err := db.Lock(path)
+	if errors.Is(err, db.ErrInUse) {
+		return fmt.Errorf("the server that is running on %s is an older paidonce than this one, and the database was left untouched. "+
+			"Restart the server with this version first", path)
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(db.Migrate(ctx, path), unlock())
 }

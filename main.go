@@ -23,7 +23,7 @@ import (
 
 	"paidonce/internal/config"
 	"paidonce/internal/db"
-	"paidonce/internal/job"
+	"paidonce/internal/inbox/rebuild"
 	"paidonce/internal/ops/retention"
 	"paidonce/internal/parts"
 	"paidonce/internal/shop"
@@ -73,6 +73,9 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 	}
 	in := newIntake(s.DB, s.Alerts, s.Metrics, log)
 	w := &worker{store: s.store, kinds: s.Jobs, alerts: s.Alerts, retryBase: c.RetryBase, log: log}
+	if err := s.DB.Write(ctx, w.resume); err != nil {
+		return nil, err
+	}
 	if c.MetricsAddr != "" {
 		if _, err := s.listen(ctx, "PAIDONCE_METRICS_ADDR", c.MetricsAddr, s.Metrics.Handler()); err != nil {
 			return nil, err
@@ -90,23 +93,28 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 	return s, nil
 }
 
+// open migrates and opens the database, and connects the parts to it.
 func (s *server) open(ctx context.Context, c *config.Config, log *slog.Logger, now func() time.Time) (err error) {
-	if s.store, err = openStore(ctx, c.DB, now); err != nil {
+	if err := db.Migrate(ctx, c.DB); err != nil {
+		return err
+	}
+	if s.store, err = openStore(ctx, c.DB, log, now); err != nil {
 		return err
 	}
 	err = s.store.Write(ctx, func(tx *db.Tx) error {
 		if err := shop.ClaimMode(tx, c); err != nil {
 			return err
 		}
-		return errors.Join(shop.Install(tx), job.RetryFailing(tx))
+		if err := shop.Install(tx); err != nil {
+			return err
+		}
+		return rebuild.Resume(tx, c.StripeKey != "")
 	})
 	if err != nil {
 		return err
 	}
-	if s.Parts, err = parts.Assemble(ctx, c, s.store.DB, log); err != nil {
-		return err
-	}
-	return s.Jobs.Check(s.DB.Read(ctx))
+	s.Parts, err = parts.Assemble(ctx, c, s.store.DB, log)
+	return err
 }
 
 func (s *server) routes(in *intake) http.Handler {

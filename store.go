@@ -1,116 +1,91 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
+	"log/slog"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"paidonce/internal/db"
-	"paidonce/migrations"
 )
 
 const (
 	readConnections = 4
 
-	// Stripe and a buyer wait for a webhook's commit, and nobody for the
-	// worker's. So during a burst the worker's writes wait for a lull, except for
-	// a trickle that keeps orders coming far faster than Stripe can sell.
-	lull         = 3 * time.Millisecond
-	trickleEvery = 20 * time.Millisecond
-	trickle      = 10
+	// Stripe and a buyer wait for a webhook's commit, and nobody waits for the
+	// worker's. So the worker's writes wait until no urgent write has come for a lull.
+	lull = 3 * time.Millisecond
+	// While there is no lull, this many of them a second still ride along with
+	// the urgent ones. That is far more orders than Stripe lets a shop take.
+	tricklePerSecond = 500
+	trickleBurst     = 10
 )
 
 // store is the SQLite file: one writer and a pool of readers.
 type store struct {
 	*db.DB
+	log *slog.Logger
 
 	writer *sql.DB
 	conn   *sql.Conn
 	tx     *db.Tx
 
 	urgent, background chan *write
+	trickle            *rate.Limiter
 	changed            atomic.Pointer[chan struct{}]
 	closing, closed    chan struct{}
 }
 
+// write is one caller's part of a transaction.
 type write struct {
 	fn   func(*db.Tx) error
+	err  error // what fn returned
 	done chan error
 }
 
-// openStore opens the database at path, creating and migrating it as needed.
-func openStore(ctx context.Context, path string, now func() time.Time) (_ *store, err error) {
-	if err := createPrivate(path); err != nil {
-		return nil, err
+// openStore opens the database at path, which db.Migrate has brought up to date.
+func openStore(ctx context.Context, path string, log *slog.Logger, now func() time.Time) (*store, error) {
+	s := &store{
+		log:        log,
+		urgent:     make(chan *write, db.MaxBatch),
+		background: make(chan *write, 2*db.MaxBatch),
+		trickle:    rate.NewLimiter(tricklePerSecond, trickleBurst),
+		closing:    make(chan struct{}),
+		closed:     make(chan struct{}),
 	}
-	s := &store{urgent: make(chan *write, db.MaxBatch), background: make(chan *write, 2*db.MaxBatch),
-		closing: make(chan struct{}), closed: make(chan struct{})}
 	s.changed.Store(new(make(chan struct{})))
+
+	s.writer = db.Open(path,
+		"synchronous(FULL)", "fullfsync(1)", // each commit outlives a power cut, which is what a 200 promises
+		"secure_delete(ON)", // erasing a buyer must leave no trace
+		"cache_size(-6000)", "temp_store(MEMORY)",
+		// A checkpoint stalls one commit, so they are rare: after 64 MB of log.
+		"wal_autocheckpoint(8000)", "journal_size_limit(80000000)")
+	var err error
+	if s.conn, err = s.writer.Conn(ctx); err != nil {
+		s.writer.Close()
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	s.tx = db.NewTx(s.conn)
 
 	readers := db.Open(path, "query_only(1)", "cache_size(-500)")
 	readers.SetMaxOpenConns(readConnections)
 	readers.SetMaxIdleConns(readConnections)
-	s.writer = db.Open(path,
-		"synchronous(FULL)", "fullfsync(1)", // each commit outlives a power cut, which is what a 200 promises
-		"secure_delete(ON)", // erasing a buyer must leave no trace
-		"page_size(8192)", "cache_size(-6000)", "temp_store(MEMORY)",
-		// A checkpoint stalls one commit, so they are rare: after 64 MB of log.
-		"wal_autocheckpoint(8000)", "journal_size_limit(80000000)")
-	s.writer.SetMaxOpenConns(1)
-	defer func() {
-		if err != nil {
-			readers.Close()
-			s.writer.Close()
-			err = fmt.Errorf("open %s: %w", path, err)
-		}
-	}()
-
-	// Checked through a reader, since the writer's pragmas would already touch the file.
-	if err := migrations.Check(ctx, readers); err != nil {
-		return nil, err
-	}
-	// The file remembers its journal mode, which must be set after its page size.
-	var journal string
-	if err := s.writer.QueryRowContext(ctx, `PRAGMA journal_mode = WAL`).Scan(&journal); err != nil {
-		return nil, err
-	} else if journal != "wal" {
-		return nil, errors.New("its file system cannot hold a write-ahead log; put PAIDONCE_DB on a local disk")
-	}
-	if err := migrations.Up(ctx, s.writer); err != nil {
-		return nil, err
-	}
-	if s.conn, err = s.writer.Conn(context.Background()); err != nil {
-		return nil, err
-	}
-	s.tx = db.NewTx(s.conn)
-	s.DB = &db.DB{Pool: db.NewPool(readers), Now: now,
+	s.DB = &db.DB{
+		Pool:    db.NewPool(readers),
 		Write:   func(ctx context.Context, fn func(*db.Tx) error) error { return s.submit(ctx, s.urgent, fn) },
 		Changed: func() <-chan struct{} { return *s.changed.Load() },
+		Now:     now,
 	}
 	go s.run()
 	return s, nil
-}
-
-// createPrivate makes an empty file that only its owner can read, unless there
-// is one. SQLite gives the -wal and -shm files the same mode.
-func createPrivate(path string) error {
-	if _, err := os.Stat(path); err == nil {
-		return nil // closing it here would drop the locks that SQLite holds on it
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	return file.Close()
 }
 
 // Close finishes the transaction under way and closes the file.
@@ -128,10 +103,10 @@ func (s *store) writeBehind(ctx context.Context, fn func(*db.Tx) error) error {
 
 var errClosed = errors.New("the database is closed")
 
-// submit queues a write and waits for its commit. Once it is queued ctx no
-// longer counts, since the caller must learn whether it happened.
+// submit queues a write and waits for its commit. Once the write is queued,
+// ctx is ignored, because the caller must learn whether it happened.
 func (s *store) submit(ctx context.Context, queue chan *write, fn func(*db.Tx) error) error {
-	w := &write{fn, make(chan error, 1)}
+	w := &write{fn: fn, done: make(chan error, 1)}
 	select {
 	case queue <- w:
 	case <-ctx.Done():
@@ -150,88 +125,99 @@ func (s *store) submit(ctx context.Context, queue chan *write, fn func(*db.Tx) e
 	}
 }
 
-// run is the one writer. It commits whatever is waiting in one transaction and
-// never holds that back for more: under load, writes gather during the previous fsync.
+// run is the one writer. It commits whatever is waiting in one transaction, and
+// never waits for more: under load, writes gather during the previous fsync.
 func (s *store) run() {
 	defer close(s.closed)
-	var (
-		background              = s.background // nil during a burst
-		lulled                  = time.NewTimer(lull)
-		lastUrgent, lastTrickle time.Time
-	)
+	background := s.background // nil until the next lull
+	lulled := time.NewTimer(lull)
 	for {
 		select {
 		case w := <-s.urgent:
-			if time.Since(lastUrgent) < lull {
-				background = nil
-			}
-			batch := take([]*write{w}, s.urgent, db.MaxBatch)
-			if time.Since(lastTrickle) > trickleEvery {
-				batch, lastTrickle = take(batch, s.background, trickle), time.Now()
-			}
-			s.commit(batch, nil)
-			lastUrgent = time.Now()
+			s.commit(w, s.nextUrgent)
+			background = nil
 			lulled.Reset(lull)
 		case <-lulled.C:
 			background = s.background
 		case w := <-background:
-			s.commit([]*write{w}, background)
+			s.commit(w, s.nextBackground)
 		case <-s.closing:
 			return
 		}
 	}
 }
 
-// take moves up to n waiting writes from a queue to a batch.
-func take(batch []*write, queue chan *write, n int) []*write {
-	for range min(n, len(queue)) {
-		batch = append(batch, <-queue)
+// nextUrgent returns another write for a transaction that someone is waiting for, or nil.
+func (s *store) nextUrgent() *write {
+	switch {
+	case len(s.urgent) > 0:
+		return <-s.urgent
+	case len(s.background) > 0 && s.trickle.Allow():
+		return <-s.background
 	}
-	return batch
+	return nil
 }
 
-// commit answers each write of a batch. If one fails, it alone is dropped and
-// the others run again, which is cheaper than a savepoint around every one.
-func (s *store) commit(batch []*write, more chan *write) {
-	for len(batch) > 0 {
-		culprit, err := s.transact(&batch, more)
-		if culprit >= 0 {
-			batch[culprit].done <- err
-			batch = slices.Delete(batch, culprit, culprit+1)
-			continue
-		}
-		for _, w := range batch {
-			w.done <- err
-		}
+// nextBackground returns another write for a transaction of the worker's, or
+// nil. Such a transaction ends as soon as an urgent write is waiting.
+func (s *store) nextBackground() *write {
+	if len(s.urgent) > 0 || len(s.background) == 0 {
+		return nil
+	}
+	return <-s.background
+}
+
+// commit runs a write, and those that next returns, in one transaction. It
+// answers them only when that transaction has ended.
+func (s *store) commit(first *write, next func() *write) {
+	err := s.tx.Exec(`BEGIN IMMEDIATE`)
+	s.tx.Now = s.Now()
+	var batch []*write
+	for w := first; w != nil; w = next() {
 		if err == nil {
-			close(*s.changed.Swap(new(make(chan struct{}))))
+			err = s.apply(w)
 		}
-		return
+		batch = append(batch, w)
+		if len(batch) == db.MaxBatch {
+			break
+		}
+	}
+	if err == nil {
+		err = s.tx.Exec(`COMMIT`)
+	}
+	if err == nil {
+		close(*s.changed.Swap(new(make(chan struct{}))))
+	} else {
+		_ = s.tx.Exec(`ROLLBACK`) // this fails only if SQLite has rolled back by itself
+	}
+	for _, w := range batch {
+		w.done <- cmp.Or(w.err, err)
 	}
 }
 
-// transact runs a batch in one transaction, and adds to it from more for as long
-// as nothing urgent waits. If a write fails it returns that write's index, and otherwise -1.
-func (s *store) transact(batch *[]*write, more chan *write) (culprit int, err error) {
-	if err := s.tx.Exec(`BEGIN IMMEDIATE`); err != nil {
-		return -1, err
+// apply runs one write inside a savepoint, so that if it fails it is undone and
+// its neighbours are not. An error means that the whole transaction is lost.
+func (s *store) apply(w *write) error {
+	if err := s.tx.Exec(`SAVEPOINT write`); err != nil {
+		return err
 	}
+	w.err = s.call(w.fn)
+	if w.err != nil {
+		if err := s.tx.Exec(`ROLLBACK TO write`); err != nil {
+			// After some errors, such as a full disk, SQLite rolls everything back by itself.
+			return fmt.Errorf("the transaction was rolled back: %w", w.err)
+		}
+	}
+	return s.tx.Exec(`RELEASE write`)
+}
+
+// call turns a panic in a write into that write's error.
+func (s *store) call(fn func(*db.Tx) error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
+			s.log.Error("write panicked", "panic", p, "stack", string(debug.Stack()))
 			err = fmt.Errorf("panic: %v", p)
 		}
-		if err != nil {
-			_ = s.tx.Exec(`ROLLBACK`) // fails only if SQLite has rolled back by itself
-		}
 	}()
-	s.tx.Now = s.Now()
-	for culprit = 0; culprit < len(*batch); culprit++ {
-		if err := (*batch)[culprit].fn(s.tx); err != nil {
-			return culprit, err
-		}
-		if culprit == len(*batch)-1 && len(*batch) < db.MaxBatch && len(s.urgent) == 0 {
-			*batch = take(*batch, more, 1)
-		}
-	}
-	return -1, s.tx.Exec(`COMMIT`)
+	return fn(s.tx)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,7 +20,10 @@ import (
 
 func newTestStore(t *testing.T) (s *store, path string) {
 	path = filepath.Join(t.TempDir(), "a folder? #1", "shop.db")
-	return must(openStore(t.Context(), path, time.Now)), path
+	if err := db.Migrate(t.Context(), path); err != nil {
+		t.Fatal(err)
+	}
+	return must(openStore(t.Context(), path, slog.New(slog.DiscardHandler), time.Now)), path
 }
 
 func TestStoreIsDurableAndPrivate(t *testing.T) {
@@ -46,43 +50,77 @@ func TestStoreIsDurableAndPrivate(t *testing.T) {
 	}
 }
 
-func TestFailingWriteTakesNoNeighbourWithIt(t *testing.T) {
-	t.Parallel()
-	s, _ := newTestStore(t)
-	defer s.Close()
+// writeTogether runs n writes in one transaction. Each stores its number and then
+// calls then. It returns the numbers of those that succeeded and of those that are stored.
+func writeTogether(t *testing.T, s *store, n int, then func(tx *db.Tx, i int) error) (succeeded, stored []int) {
 	var batch []*write
-	for i := range 6 {
+	for i := range n {
 		batch = append(batch, &write{done: make(chan error, 1), fn: func(tx *db.Tx) error {
-			err := tx.Exec(`INSERT INTO sale_ids (id, sale) VALUES (?, ?)`, fmt.Sprint("pi_", i), i)
-			switch i {
-			case 1:
-				return errors.New("changed its mind")
-			case 2:
-				panic("broken invariant")
-			case 4:
-				return tx.Exec(`INSERT OR ROLLBACK INTO sale_ids (id, sale) VALUES ('pi_0', 0)`)
+			if err := tx.Exec(`INSERT INTO sale_ids (id, sale) VALUES (?, ?)`, fmt.Sprint("pi_", i), i); err != nil {
+				return err
 			}
-			return err
+			return then(tx, i)
 		}})
 	}
-	// Queued while the writer is busy, so that they share a transaction.
-	if err := s.Write(t.Context(), func(*db.Tx) error {
+	// They are queued while the writer is busy, so they join its transaction.
+	_ = s.Write(t.Context(), func(*db.Tx) error {
 		for _, w := range batch {
 			s.urgent <- w
 		}
 		return nil
-	}); err != nil {
-		t.Fatal(err)
-	}
-	var succeeded []int
+	})
 	for i, w := range batch {
 		if <-w.done == nil {
 			succeeded = append(succeeded, i)
 		}
 	}
-	stored := must(db.All(s.Read(t.Context()), db.Self[int], `SELECT sale FROM sale_ids ORDER BY sale`))
+	return succeeded, must(db.All(s.Read(t.Context()), db.Self[int], `SELECT sale FROM sale_ids ORDER BY sale`))
+}
+
+func TestFailingWriteTakesNoNeighbourWithItAndNoneRunsTwice(t *testing.T) {
+	t.Parallel()
+	s, _ := newTestStore(t)
+	defer s.Close()
+	var logged bytes.Buffer
+	s.log = slog.New(slog.NewTextHandler(&logged, nil))
+	var ran []int
+	succeeded, stored := writeTogether(t, s, 6, func(tx *db.Tx, i int) error {
+		ran = append(ran, i)
+		switch i {
+		case 1:
+			return errors.New("changed its mind")
+		case 2:
+			panic("broken invariant")
+		case 4:
+			return tx.Exec(`INSERT INTO sale_ids (id, sale) VALUES ('pi_0', 0)`)
+		}
+		return nil
+	})
 	if want := []int{0, 3, 5}; !slices.Equal(succeeded, want) || !slices.Equal(stored, want) {
 		t.Errorf("writes %v succeeded and %v are stored, want %v", succeeded, stored, want)
+	}
+	if want := []int{0, 1, 2, 3, 4, 5}; !slices.Equal(ran, want) {
+		t.Errorf("the writes ran as %v, want each once", ran)
+	}
+	wantText(t, logged.String(), "broken invariant", "store_test.go")
+}
+
+func TestLostTransactionFailsEveryWriteInIt(t *testing.T) {
+	t.Parallel()
+	s, _ := newTestStore(t)
+	defer s.Close()
+	succeeded, stored := writeTogether(t, s, 3, func(tx *db.Tx, i int) error {
+		if i == 1 {
+			return tx.Exec(`INSERT OR ROLLBACK INTO sale_ids (id, sale) VALUES ('pi_0', 0)`)
+		}
+		return nil
+	})
+	if len(succeeded)+len(stored) > 0 {
+		t.Errorf("writes %v succeeded and %v are stored, want none", succeeded, stored)
+	}
+	succeeded, stored = writeTogether(t, s, 2, func(*db.Tx, int) error { return nil })
+	if len(succeeded) != 2 || len(stored) != 2 {
+		t.Errorf("afterwards, writes %v succeeded and %v are stored, want two", succeeded, stored)
 	}
 }
 
@@ -97,7 +135,7 @@ func TestUnknownDatabaseIsRefusedUntouched(t *testing.T) {
 			t.Fatal(err)
 		}
 		before := must(os.ReadFile(path))
-		_, err := openStore(t.Context(), path, time.Now)
+		err := db.Migrate(t.Context(), path)
 		wantText(t, fmt.Sprint(err), want)
 		if !bytes.Equal(before, must(os.ReadFile(path))) {
 			t.Errorf("%s: the file was changed", want)

@@ -34,13 +34,46 @@ const (
 //	ready ──runs out──▶ dead ──retried or redelivered──▶ ready
 //
 // Only one server has the file open, so a claim lives in memory alone: after a
-// crash every unfinished job is simply ready.
+// crash every unfinished job is simply ready. The exception is a job that was
+// queued before this server started, since it may be what killed the last one.
+// Its start is committed before it runs, and a start with no end counts as a
+// failed attempt. Such a job therefore backs off, and the owner hears of it.
 type worker struct {
 	store     *store
 	log       *slog.Logger
 	alerts    alert.Board
 	retryBase time.Duration
 	kinds     job.Table
+	startedAt time.Time
+}
+
+var errProcessDied = errors.New("paidonce stopped without warning while this was running; " +
+	"if that happens again, this job may be the cause")
+
+// resume takes over the jobs that the previous server left.
+func (w *worker) resume(tx *db.Tx) error {
+	w.startedAt = tx.Now
+	if err := w.kinds.Check(tx); err != nil {
+		return err
+	}
+	// A restart often brings the fix for whatever was failing.
+	if err := job.RetryFailing(tx); err != nil {
+		return err
+	}
+	interrupted, err := job.Started(tx)
+	if err != nil {
+		return err
+	}
+	for _, key := range interrupted {
+		kind, err := w.kinds.Get(key.Kind)
+		if err != nil {
+			return err
+		}
+		if err := w.fail(tx, kind, key, errProcessDied); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // run works until ctx ends, then gives the running jobs drainTime to finish.
@@ -56,6 +89,11 @@ func (w *worker) run(ctx context.Context) {
 		}
 	}
 	queues.Wait()
+
+	// A job that shutdown cut short has not failed, and resumes at the next start.
+	if err := w.store.Write(context.WithoutCancel(ctx), job.ForgetStarts); err != nil {
+		w.log.Error("cannot record a clean stop", "error", err)
+	}
 }
 
 // serve keeps the slots of one kind of job busy.
@@ -114,14 +152,30 @@ var errWithdrawn = errors.New("the job was withdrawn")
 
 // attempt runs a job once, and records its failure if it fails.
 func (w *worker) attempt(ctx, jobCtx context.Context, kind job.Descriptor, j job.Job) {
-	err := w.safely(jobCtx, kind, j)
-	if err == nil || errors.Is(err, errWithdrawn) || jobCtx.Err() != nil {
-		return // a job cut short by shutdown has not failed, and resumes at the next start
+	if !j.QueuedAt.After(w.startedAt) {
+		if err := w.persist(ctx, func(tx *db.Tx) error { return job.MarkStarted(tx, j.Key) }); err != nil {
+			return
+		}
 	}
-	w.log.Warn("job failed", "job", j.String(), "attempt", j.Attempts+1, "error", err.Error())
+	cause := w.safely(jobCtx, kind, j)
+	if cause == nil || errors.Is(cause, errWithdrawn) || jobCtx.Err() != nil {
+		return
+	}
+	w.log.Warn("job failed", "job", j.String(), "attempt", j.Attempts+1, "error", cause.Error())
 	// The job stays claimed until its failure is on disk. Otherwise a full disk
 	// would have it run, and send, again and again without pause.
-	for w.store.writeBehind(jobCtx, func(tx *db.Tx) error { return w.fail(tx, kind, j.Key, err) }) != nil && clock.Sleep(ctx, pollEvery) == nil {
+	_ = w.persist(ctx, func(tx *db.Tx) error { return w.fail(tx, kind, j.Key, cause) })
+}
+
+// persist tries a write until it succeeds or ctx ends. It tries at least once.
+func (w *worker) persist(ctx context.Context, fn func(*db.Tx) error) error {
+	for {
+		if err := w.store.writeBehind(context.WithoutCancel(ctx), fn); err == nil {
+			return nil
+		}
+		if err := clock.Sleep(ctx, pollEvery); err != nil {
+			return err
+		}
 	}
 }
 
@@ -133,27 +187,33 @@ func (w *worker) safely(ctx context.Context, kind job.Descriptor, j job.Job) (er
 			err = fmt.Errorf("panic: %v", p)
 		}
 	}()
-	return kind.Run(ctx, j, func(effect func(*db.Tx) error) error { return w.finish(ctx, j, effect) })
+	return kind.Run(ctx, j, func(effect func(*db.Tx) error) error { return w.finish(ctx, kind, j, effect) })
 }
 
-// finish commits a job's effect and its deletion as one. While the disk is full
-// it keeps trying, because the job may have sent something that must not be sent again.
-func (w *worker) finish(ctx context.Context, j job.Job, effect func(*db.Tx) error) error {
-	for {
-		err := w.store.writeBehind(context.WithoutCancel(ctx), func(tx *db.Tx) error {
-			if there, err := job.Remove(tx, j); err != nil {
+// finish commits a job's effect and its deletion as one. If the job has sent
+// something, it waits out a full disk, because failing would send that again.
+func (w *worker) finish(ctx context.Context, kind job.Descriptor, j job.Job, effect func(*db.Tx) error) error {
+	complete := func(tx *db.Tx) error {
+		removed, err := job.Remove(tx, j)
+		if err != nil {
+			return err
+		}
+		if !removed {
+			return errWithdrawn
+		}
+		if j.Attempts > 0 {
+			if err := alert.ResolveJob(tx, j.Key); err != nil {
 				return err
-			} else if !there {
-				return errWithdrawn
 			}
-			if j.Attempts > 0 {
-				if err := alert.ResolveJob(tx, j.Key); err != nil {
-					return err
-				}
-			}
-			return effect(tx)
-		})
-		if !db.Unwritable(err) || clock.Sleep(ctx, pollEvery) != nil {
+		}
+		return effect(tx)
+	}
+	for {
+		err := w.store.writeBehind(context.WithoutCancel(ctx), complete)
+		if !kind.Sends || !db.Unwritable(err) {
+			return err
+		}
+		if clock.Sleep(ctx, pollEvery) != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"runtime"
@@ -204,7 +205,7 @@ func TestSignalDrainsRunningWork(t *testing.T) {
 			}
 			wantText(t, s.logs.String(), url+"/webhooks/stripe", "stripe listen --forward-to "+strings.TrimPrefix(url, "http://"))
 
-			st := must(openStore(t.Context(), s.vars["PAIDONCE_DB"], time.Now))
+			st := must(openStore(t.Context(), s.vars["PAIDONCE_DB"], slog.New(slog.DiscardHandler), time.Now))
 			defer st.Close()
 			if orders := must(ledger.Orders(st.Read(t.Context()), ledger.OrderFilter{}, db.Page{})).Data; len(orders) != 1 {
 				t.Errorf("the running job was not finished: %+v", orders)

@@ -31,33 +31,38 @@ func Up(ctx context.Context, conns *sql.DB) error {
 	return err
 }
 
-// Check refuses a database of another program, or of a newer paidonce. An empty
-// one passes. It writes nothing.
-func Check(ctx context.Context, conns *sql.DB) error {
-	var others, versioned, ours bool
-	err := conns.QueryRowContext(ctx, `SELECT
-		EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('goose_db_version', 'sqlite_sequence') AND name NOT GLOB '_litestream*'),
+// Check reports whether a database has every migration. It returns an error for
+// a database of another program or of a newer paidonce, but not for an empty
+// one. It writes nothing.
+func Check(ctx context.Context, conns *sql.DB) (current bool, err error) {
+	var hasTables, versioned, ours bool
+	err = conns.QueryRowContext(ctx, `SELECT
+		EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'table'
+			AND name NOT IN ('goose_db_version', 'sqlite_sequence') AND name NOT GLOB '_litestream*'),
 		EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'goose_db_version'),
-		EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'sale_ids')`).Scan(&others, &versioned, &ours)
+		EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'sale_ids')`).Scan(&hasTables, &versioned, &ours)
 	if err != nil {
-		return err
+		return false, err
 	}
 	var version int64
 	if versioned {
-		if err := conns.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM goose_db_version`).Scan(&version); err != nil {
-			return err
+		err := conns.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM goose_db_version`).Scan(&version)
+		if err != nil {
+			return false, err
 		}
 	}
 	p, err := provider(conns)
 	if err != nil {
-		return err
+		return false, err
 	}
 	sources := p.ListSources()
-	if known := sources[len(sources)-1].Version; version > known {
-		return fmt.Errorf("it was written by a newer paidonce (schema %d; this one knows %d) and was left untouched. Upgrade paidonce", version, known)
+	latest := sources[len(sources)-1].Version
+	if version > latest {
+		return false, fmt.Errorf("it was written by a newer paidonce (schema %d; this one knows %d) and was left untouched. "+
+			"Upgrade paidonce", version, latest)
 	}
-	if others && (!versioned || !ours) {
-		return errors.New("it is not a paidonce database, and was left untouched")
+	if hasTables && (!versioned || !ours) {
+		return false, errors.New("it is not a paidonce database, and was left untouched")
 	}
-	return nil
+	return version == latest, nil
 }

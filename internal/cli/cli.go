@@ -33,7 +33,7 @@ const (
 // Execute adds the commands to root, runs a command line and returns its exit code.
 func Execute(ctx context.Context, root *cobra.Command, env Env, args []string) int {
 	root.AddCommand(env.status(), env.orders(), env.events(), env.retry(), env.replay(), env.export(),
-		env.doctor(), env.importSales(), env.backup(), env.restore(), env.erase(), env.version())
+		env.doctor(), env.importSales(), env.rebuild(), env.backup(), env.restore(), env.erase(), env.version())
 	root.Version = thisBuild().String()
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetArgs(args)

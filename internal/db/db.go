@@ -13,7 +13,7 @@ import (
 // ErrNotFound reports that a query for one row found none.
 var ErrNotFound = errors.New("not found")
 
-// MaxBatch is the most writes of one priority that share a transaction. It
+// MaxBatch is the most writes that share a transaction. It
 // bounds how long a commit takes.
 const MaxBatch = 256
 
@@ -21,10 +21,9 @@ const MaxBatch = 256
 type DB struct {
 	Pool *Pool
 
-	// Write runs fn in a transaction and returns once that is on disk. The
-	// transaction is shared with other writes, and fn runs again if one of those
-	// fails, so fn must touch only tx and set its results afresh. It must never
-	// wait on the network.
+	// Write runs fn once, in a transaction, and returns when that is on disk. If
+	// fn returns an error, all that it did is undone. Other writes wait while fn
+	// runs, so it must never wait on the network.
 	Write func(ctx context.Context, fn func(tx *Tx) error) error
 
 	// Changed returns a channel that this process's next commit closes.

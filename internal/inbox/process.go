@@ -92,9 +92,9 @@ func (p *Processor) load(ctx context.Context, j job.Job) (*stripe.Event, error) 
 	if err != nil {
 		return nil, err
 	}
-	e, err := stripe.ReadEvent(body, ledger.KindOf)
+	e, err := parse(body)
 	if err != nil {
-		return nil, job.Permanent(fmt.Errorf("the payload is not as Stripe writes it: %w", err))
+		return nil, job.Permanent(err)
 	}
 	return e, nil
 }

@@ -18,6 +18,7 @@ const (
 	Mail      Kind = "mail"       // send a mail to a buyer
 	OwnerMail Kind = "owner_mail" // send a digest to the owner
 	Digest    Kind = "digest"     // gather alerts into a digest; its subject is 0
+	Rebuild   Kind = "rebuild"    // derive the next part of the ledger afresh; its subject is 0
 )
 
 // A Descriptor holds all that the worker, the owner's pages and an erasure need

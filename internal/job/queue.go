@@ -79,9 +79,28 @@ func Remove(tx *db.Tx, j Job) (bool, error) {
 	return true, advance(tx, j.Lane)
 }
 
+// MarkStarted records that an attempt at a job is about to begin. Finishing the
+// job, RecordFailure and ForgetStarts each take the mark away.
+func MarkStarted(tx *db.Tx, key Key) error {
+	err := tx.Exec(`UPDATE jobs SET started = 1 WHERE kind = ? AND subject = ?`, key.Kind, key.Subject)
+	return db.Wrap(err, "mark job %s as started", key)
+}
+
+// Started lists the jobs whose marked attempt has not ended.
+func Started(q db.Querier) ([]Key, error) {
+	keys, err := db.All(q, func(k *Key) []any { return []any{&k.Kind, &k.Subject} }, `SELECT kind, subject FROM jobs WHERE started`)
+	return keys, db.Wrap(err, "list the started jobs")
+}
+
+// ForgetStarts takes every job's mark away.
+func ForgetStarts(tx *db.Tx) error {
+	return db.Wrap(tx.Exec(`UPDATE jobs SET started = 0 WHERE started`), "unmark the started jobs")
+}
+
 // RecordFailure stores a job's state, attempts and error after an attempt that failed.
 func RecordFailure(tx *db.Tx, j Job) error {
-	err := tx.Exec(`UPDATE jobs SET state = ?, attempts = ?, failing_ms = ?, last_error = ?, run_ms = ? WHERE kind = ? AND subject = ?`,
+	err := tx.Exec(`UPDATE jobs SET state = ?, attempts = ?, failing_ms = ?, last_error = ?, run_ms = ?, started = 0
+		WHERE kind = ? AND subject = ?`,
 		j.State, j.Attempts, j.FailingSince.UnixMilli(), j.LastError, j.RunAt.UnixMilli(), j.Kind, j.Subject)
 	if err != nil {
 		return db.Wrap(err, "record the failure of job %s", j.Key)

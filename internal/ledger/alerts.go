@@ -39,12 +39,12 @@ func (c *change) alerts() []alert.Alert {
 		}
 	}
 	for _, r := range s.Refunds {
-		if r.Status == stripe.Failed && (s.Heard.Refund || c.sinceInstall(r.Created)) {
+		if r.Status == stripe.Failed && (s.EventsSeen.Refund || c.sinceInstall(r.Created)) {
 			add(alert.RefundFailed, string(r.ID), 0, 0,
 				"A refund of %s failed, so the buyer has not had the money back. Arrange another way to repay them.", r.Total)
 		}
 	}
-	if p := c.after.unmatched; p != nil && p.AmountRefunded < max(p.Total.Amount, 1) && (s.Heard.Paid || c.sinceInstall(p.Created)) {
+	if p := c.after.unmatched; p != nil && p.AmountRefunded < max(p.Total.Amount, 1) && (s.EventsSeen.Paid || c.sinceInstall(p.Created)) {
 		add(alert.Unmatched, string(p.ID), 0, patience,
 			"%s came in, and nothing says which order it is for. Make an order of it if the buyer is owed something.", p.Total)
 	}
@@ -56,7 +56,7 @@ func (c *change) alerts() []alert.Alert {
 	case o.Status == Duplicate:
 		add(alert.Duplicate, string(o.ID), 0, 0,
 			"A buyer paid %s a second time for the same purchase. Refund this payment at Stripe, or fulfil it too.", o.Total)
-	case o.Status == Paid && !o.Fulfilled && (s.Heard.Paid || c.sinceInstall(o.Created)):
+	case o.Status == Paid && !o.Fulfilled && (s.EventsSeen.Paid || c.sinceInstall(o.Created)):
 		add(alert.Unfulfilled, string(o.ID), patience, patience,
 			"An order of %s is paid, but the event that completes it never arrived, so your shop was not told to fulfil it.", o.Total)
 	}

@@ -7,62 +7,62 @@ import (
 	"paidonce/internal/stripe"
 )
 
-// says is what an event vouches for, beyond the state of its object.
-type says int
+// report is what an event says has happened, beyond the state of its object.
+type report int
 
 const (
-	saysNothing says = iota
-	saysPaid
-	saysPaidIfSettled // a session completes unpaid if its method is delayed; a charge succeeds before its capture
-	saysFailed
-	saysRefund
-	saysDispute
+	reportsNothing report = iota
+	reportsPaid
+	reportsPaidIfSettled // a session can complete unpaid, and a charge succeeds before it is captured
+	reportsFailed
+	reportsRefund
+	reportsDispute
 )
 
 type eventRule struct {
-	kind stripe.Kind
-	says says
+	kind    stripe.Kind
+	reports report
 }
 
 // eventTypes is the one list of the events that we act on. The docs, the
 // `stripe listen` line, catch-up and doctor all derive from it.
 var eventTypes = map[stripe.EventType]eventRule{
-	"checkout.session.completed":               {stripe.KindSession, saysPaidIfSettled},
-	"checkout.session.async_payment_succeeded": {stripe.KindSession, saysPaid},
-	"checkout.session.async_payment_failed":    {stripe.KindSession, saysFailed},
+	"checkout.session.completed":               {stripe.KindSession, reportsPaidIfSettled},
+	"checkout.session.async_payment_succeeded": {stripe.KindSession, reportsPaid},
+	"checkout.session.async_payment_failed":    {stripe.KindSession, reportsFailed},
 
-	"payment_intent.succeeded":                 {stripe.KindIntent, saysPaid},
-	"payment_intent.processing":                {stripe.KindIntent, saysNothing},
-	"payment_intent.amount_capturable_updated": {stripe.KindIntent, saysNothing},
-	"payment_intent.payment_failed":            {stripe.KindIntent, saysFailed},
-	"payment_intent.canceled":                  {stripe.KindIntent, saysNothing},
-	"charge.succeeded":                         {stripe.KindCharge, saysPaidIfSettled},
-	"charge.captured":                          {stripe.KindCharge, saysPaid},
+	"payment_intent.succeeded":                 {stripe.KindIntent, reportsPaid},
+	"payment_intent.processing":                {stripe.KindIntent, reportsNothing},
+	"payment_intent.amount_capturable_updated": {stripe.KindIntent, reportsNothing},
+	"payment_intent.payment_failed":            {stripe.KindIntent, reportsFailed},
+	"payment_intent.canceled":                  {stripe.KindIntent, reportsNothing},
+	"charge.succeeded":                         {stripe.KindCharge, reportsPaidIfSettled},
+	"charge.captured":                          {stripe.KindCharge, reportsPaid},
 
-	"invoice.paid":                 {stripe.KindInvoice, saysPaid},
-	"invoice.payment_succeeded":    {stripe.KindInvoice, saysPaid},
-	"invoice.payment_failed":       {stripe.KindInvoice, saysFailed},
-	"invoice.voided":               {stripe.KindInvoice, saysNothing},
-	"invoice.marked_uncollectible": {stripe.KindInvoice, saysNothing},
-	"invoice_payment.paid":         {stripe.KindInvoicePayment, saysPaid},
+	"invoice.paid":                 {stripe.KindInvoice, reportsPaid},
+	"invoice.payment_succeeded":    {stripe.KindInvoice, reportsPaid},
+	"invoice.payment_failed":       {stripe.KindInvoice, reportsFailed},
+	"invoice.voided":               {stripe.KindInvoice, reportsNothing},
+	"invoice.marked_uncollectible": {stripe.KindInvoice, reportsNothing},
+	"invoice_payment.paid":         {stripe.KindInvoicePayment, reportsPaid},
 
-	"charge.refunded":       {stripe.KindCharge, saysRefund},
-	"charge.refund.updated": {stripe.KindRefund, saysRefund},
-	"refund.created":        {stripe.KindRefund, saysRefund},
-	"refund.updated":        {stripe.KindRefund, saysRefund},
-	"refund.failed":         {stripe.KindRefund, saysRefund},
+	"charge.refunded":       {stripe.KindCharge, reportsRefund},
+	"charge.refund.updated": {stripe.KindRefund, reportsRefund},
+	"refund.created":        {stripe.KindRefund, reportsRefund},
+	"refund.updated":        {stripe.KindRefund, reportsRefund},
+	"refund.failed":         {stripe.KindRefund, reportsRefund},
 
-	"charge.dispute.created":          {stripe.KindDispute, saysDispute},
-	"charge.dispute.updated":          {stripe.KindDispute, saysDispute},
-	"charge.dispute.closed":           {stripe.KindDispute, saysDispute},
-	"charge.dispute.funds_withdrawn":  {stripe.KindDispute, saysDispute},
-	"charge.dispute.funds_reinstated": {stripe.KindDispute, saysDispute},
+	"charge.dispute.created":          {stripe.KindDispute, reportsDispute},
+	"charge.dispute.updated":          {stripe.KindDispute, reportsDispute},
+	"charge.dispute.closed":           {stripe.KindDispute, reportsDispute},
+	"charge.dispute.funds_withdrawn":  {stripe.KindDispute, reportsDispute},
+	"charge.dispute.funds_reinstated": {stripe.KindDispute, reportsDispute},
 
-	"customer.subscription.created": {stripe.KindSubscription, saysNothing},
-	"customer.subscription.updated": {stripe.KindSubscription, saysNothing},
-	"customer.subscription.deleted": {stripe.KindSubscription, saysNothing},
-	"customer.subscription.paused":  {stripe.KindSubscription, saysNothing},
-	"customer.subscription.resumed": {stripe.KindSubscription, saysNothing},
+	"customer.subscription.created": {stripe.KindSubscription, reportsNothing},
+	"customer.subscription.updated": {stripe.KindSubscription, reportsNothing},
+	"customer.subscription.deleted": {stripe.KindSubscription, reportsNothing},
+	"customer.subscription.paused":  {stripe.KindSubscription, reportsNothing},
+	"customer.subscription.resumed": {stripe.KindSubscription, reportsNothing},
 }
 
 // EventTypes returns the types of event that we act on, sorted.
@@ -71,50 +71,73 @@ func EventTypes() []stripe.EventType { return slices.Sorted(maps.Keys(eventTypes
 // KindOf returns the kind of object that a type of event carries, or "" if we do not act on it.
 func KindOf(t stripe.EventType) stripe.Kind { return eventTypes[t].kind }
 
-// heard is what events have vouched for. State alone ships nothing, since an
-// import or a late refund also brings the state of sales that are long done.
-type heard struct {
-	Paid     bool        `json:"paid,omitzero"`
-	FailedAt stripe.Time `json:"failed_at,omitzero"`
-	Refund   bool        `json:"refund,omitzero"`
-	Dispute  bool        `json:"dispute,omitzero"`
-	Rest     rest        `json:"rest,omitzero"`
+// eventsSeen is what a sale's events have reported. An order is fulfilled only
+// once an event reports its payment. A paid state is not enough, because an
+// import or a late refund also brings the state of sales that shipped long ago.
+type eventsSeen struct {
+	Paid      bool        `json:"paid,omitzero"`
+	FailedAt  stripe.Time `json:"failed_at,omitzero"`
+	Refund    bool        `json:"refund,omitzero"`
+	Dispute   bool        `json:"dispute,omitzero"`
+	Remainder remainder   `json:"rest,omitzero"`
 }
 
-// rest says how Stripe booked the part of a payment that was not captured. A
-// capture before basil books it as a refund, although the buyer never paid it.
-// The capture's own event shows which it was, and outranks the event's version.
-type rest int
+// remainder says how Stripe booked the part of a payment that the shop did not
+// capture. Before the API version basil it is booked as a refund, although the
+// buyer never paid it. A larger value is better evidence: the capture's own
+// event shows what was done, while an event's API version only suggests it.
+type remainder int
 
 const (
-	restPresumedRefunded rest = iota + 1
-	restReleased
-	restRefunded
+	remainderPresumedRefunded remainder = iota + 1
+	remainderReleased
+	remainderRefunded
 )
 
-func heardFrom(e *stripe.Event) heard {
-	says := eventTypes[e.Type].says
-	h := heard{Paid: says == saysPaid, Refund: says == saysRefund, Dispute: says == saysDispute}
-	switch says {
-	case saysPaidIfSettled:
-		h.Paid = slices.ContainsFunc(e.Sessions, func(s *stripe.Session) bool { return s.Settled }) ||
+// basil is the date of the API version of that name.
+const basil = "2025-03-31"
+
+func seenIn(e *stripe.Event) eventsSeen {
+	var seen eventsSeen
+	switch eventTypes[e.Type].reports {
+	case reportsPaid:
+		seen.Paid = true
+	case reportsPaidIfSettled:
+		seen.Paid = slices.ContainsFunc(e.Sessions, func(s *stripe.Session) bool { return s.Settled }) ||
 			slices.ContainsFunc(e.Charges, func(c *stripe.Charge) bool { return c.Captured > 0 })
-	case saysFailed:
-		h.FailedAt = e.Subject.AsOf.Time()
+	case reportsFailed:
+		seen.FailedAt = e.Subject.AsOf.Time()
+	case reportsRefund:
+		seen.Refund = true
+	case reportsDispute:
+		seen.Dispute = true
 	}
-	switch {
-	case uncaptured(&e.Objects) == 0 && e.Kind != stripe.KindRefund:
-	case e.Type == "charge.captured" && slices.ContainsFunc(e.Charges, func(c *stripe.Charge) bool { return c.Refunded > 0 }):
-		h.Rest = restRefunded
-	case e.Type == "charge.captured":
-		h.Rest = restReleased
-	case e.APIVersion != "" && e.APIVersion < "2025-03-31":
-		h.Rest = restPresumedRefunded
-	}
-	return h
+	seen.Remainder = remainderIn(e)
+	return seen
 }
 
-func (h heard) and(other heard) heard {
-	return heard{h.Paid || other.Paid, max(h.FailedAt, other.FailedAt), h.Refund || other.Refund,
-		h.Dispute || other.Dispute, max(h.Rest, other.Rest)}
+func remainderIn(e *stripe.Event) remainder {
+	if uncaptured(&e.Objects) == 0 && e.Kind != stripe.KindRefund {
+		return 0
+	}
+	if e.Type == "charge.captured" {
+		if slices.ContainsFunc(e.Charges, func(c *stripe.Charge) bool { return c.Refunded > 0 }) {
+			return remainderRefunded
+		}
+		return remainderReleased
+	}
+	if e.APIVersion != "" && e.APIVersion < basil {
+		return remainderPresumedRefunded
+	}
+	return 0
+}
+
+func (s eventsSeen) merge(other eventsSeen) eventsSeen {
+	return eventsSeen{
+		Paid:      s.Paid || other.Paid,
+		FailedAt:  max(s.FailedAt, other.FailedAt),
+		Refund:    s.Refund || other.Refund,
+		Dispute:   s.Dispute || other.Dispute,
+		Remainder: max(s.Remainder, other.Remainder),
+	}
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -11,134 +10,125 @@ import (
 	"paidonce/internal/stripe"
 )
 
-// told is what the shop's app and the buyer have been told of a sale. A change
-// owes them the difference between this and the facts.
-type told struct {
-	PaidAs   OrderID `json:"paid_as,omitzero"` // the ID under which it had order.paid
-	Known    known   `json:"known,omitzero"`
-	Failed   bool    `json:"failed,omitzero"`
-	Refunded int64   `json:"refunded,omitzero"`
-
-	Terms    stripe.Terms `json:"terms,omitzero"`    // of the subscription
-	Imported bool         `json:"imported,omitzero"` // Terms came from an import, which told nobody
-
-	Receipt      bool  `json:"receipt,omitzero"`
-	RefundNotice int64 `json:"refund_notice,omitzero"` // the refunded total that the buyer knows of
-}
-
-func (t told) and(other told) told {
-	return told{cmp.Or(t.PaidAs, other.PaidAs), t.Known | other.Known, t.Failed || other.Failed, max(t.Refunded, other.Refunded),
-		cmp.Or(t.Terms, other.Terms), t.Imported || other.Imported, t.Receipt || other.Receipt, max(t.RefundNotice, other.RefundNotice)}
-}
-
-// known has a bit for each detail whose late arrival owes an order.updated.
-type known uint8
-
-func knownOf(o *Order) (k known) {
-	for bit, has := range []bool{o.Email != "", o.Customer != "", o.ClientReferenceID != "", o.Reference != "", o.Shipping != nil} {
-		if has {
-			k |= 1 << bit
-		}
-	}
-	return k
-}
-
 // failureNoticeDelay gives a buyer time to try another card.
 const failureNoticeDelay = time.Hour
 
-// change is one sale being changed in one transaction.
-type change struct {
-	*Ledger
-	tx       *db.Tx
-	sale     *sale
-	event    *stripe.Event // nil if no event is behind it
-	silent   bool          // an import: nobody is told
-	before   view          // zero for a new sale
-	after    view
-	messages []message
-	mails    []mail
-}
-
+// message is a message that a change owes. about becomes part of its ID.
 type message struct {
 	kind  outbox.MessageType
 	about string
 }
 
+// mail is a mail that a change owes.
 type mail struct {
 	outbox.Mail
 	delay time.Duration
 }
 
-// owe works out which messages and mails the sale's order owes, and marks them told.
-func (c *change) owe(o *Order) {
-	s, told, id := c.sale, &c.sale.Told, string(o.ID.stripeID())
-	tell := func(kind outbox.MessageType, about string) { c.messages = append(c.messages, message{kind, about}) }
-	send := func(kind outbox.MailKind, about string, amount int64, delay time.Duration) {
-		c.mails = append(c.mails, mail{outbox.Mail{ID: string(kind) + "." + about, Kind: kind, Amount: amount}, delay})
-	}
+func (c *change) oweMessage(kind outbox.MessageType, about string) {
+	c.messages = append(c.messages, message{kind, about})
+}
 
-	switch details := knownOf(o); {
+func (c *change) oweMail(kind outbox.MailKind, about string, amount int64, delay time.Duration) {
+	c.mails = append(c.mails, mail{outbox.Mail{ID: string(kind) + "." + about, Kind: kind, Amount: amount}, delay})
+}
+
+// oweForOrder works out which messages and mails the sale's order owes, and
+// marks the sale as having been notified of them.
+func (c *change) oweForOrder(o *Order) {
+	c.oweForPayment(o)
+	c.oweForFailure(o)
+	c.oweForRefunds(o)
+	c.oweForDisputes()
+}
+
+func (c *change) oweForPayment(o *Order) {
+	s, notified, id := c.sale, &c.sale.Notified, string(o.ID.stripeID())
+	known := knownDetailsOf(o)
+	switch {
 	case !o.Fulfilled && o.Status == Paid && s.readyToFulfil():
-		tell(outbox.OrderPaid, id)
-		o.Fulfilled, told.PaidAs, told.Known = true, o.ID, details
-	case o.Fulfilled && details&^told.Known != 0:
-		told.Known |= details
-		tell(outbox.OrderUpdated, fmt.Sprintf("%s_%d", id, told.Known))
+		o.Fulfilled = true
+		notified.PaidAs, notified.Known = o.ID, known
+		c.oweMessage(outbox.OrderPaid, id)
+	case o.Fulfilled && known&^notified.Known != 0:
+		notified.Known |= known
+		c.oweMessage(outbox.OrderUpdated, fmt.Sprintf("%s_%d", id, notified.Known))
 	}
-	if o.Fulfilled && o.Email != "" && !told.Receipt {
-		told.Receipt = true
-		if renewal := o.Subscription != "" && s.Links().Begins == ""; !renewal || o.Total.Amount > 0 {
-			send(outbox.Receipt, id, 0, 0)
-		}
-	}
-
-	if o.Status == Failed && !told.Failed && (s.Heard.FailedAt != 0 || c.sinceInstall(o.Created)) {
-		told.Failed = true
-		tell(outbox.OrderPaymentFailed, id)
-		send(outbox.FailureNotice, id, 0, failureNoticeDelay)
-	}
-
-	if s.Heard.Refund || slices.ContainsFunc(o.Refunds, func(r Refund) bool { return c.sinceInstall(r.Created) }) {
-		// A total can come round again after a refund fails, so the ID counts failures too.
-		failures := sum(s.Refunds, func(r *stripe.Refund) int64 { return when(r.Undone(), 1) })
-		state := fmt.Sprintf("%s_%d_%d", id, o.AmountRefunded, failures)
-		// An import may have recorded a total that nobody was told of.
-		switch before := c.before.order; {
-		case o.AmountRefunded < told.Refunded || before != nil && o.AmountRefunded < before.AmountRefunded:
-			tell(outbox.OrderRefundFailed, state)
-		case o.AmountRefunded > told.Refunded:
-			tell(outbox.OrderRefunded, state)
-		}
-		told.Refunded = o.AmountRefunded
-		if o.Email != "" {
-			if more := o.AmountRefunded - max(told.RefundNotice, c.refundedBeforeInstall()); more > 0 {
-				send(outbox.RefundNotice, state, more, 0)
-			}
-			told.RefundNotice = o.AmountRefunded
-		}
-	}
-
-	// These IDs never change, so the outbox drops all but the first of each.
-	for _, d := range s.Disputes {
-		if c.isNews(d) {
-			tell(outbox.OrderDisputed, string(d.ID))
-			if d.Closed() {
-				tell(outbox.OrderDisputeClosed, string(d.ID))
-			}
+	if o.Fulfilled && o.Email != "" && !notified.Receipt {
+		notified.Receipt = true
+		freeRenewal := o.Subscription != "" && s.Links().Begins == "" && o.Total.Amount == 0
+		if !freeRenewal {
+			c.oweMail(outbox.Receipt, id, 0, 0)
 		}
 	}
 }
 
-// readyToFulfil: order.paid needs an event that says it was paid, and waits for
-// what is sure to follow and would change its ID or name its buyer.
+func (c *change) oweForFailure(o *Order) {
+	s, id := c.sale, string(o.ID.stripeID())
+	if o.Status != Failed || s.Notified.Failed {
+		return
+	}
+	if s.EventsSeen.FailedAt != 0 || c.sinceInstall(o.Created) {
+		s.Notified.Failed = true
+		c.oweMessage(outbox.OrderPaymentFailed, id)
+		c.oweMail(outbox.FailureNotice, id, 0, failureNoticeDelay)
+	}
+}
+
+func (c *change) oweForRefunds(o *Order) {
+	s, notified := c.sale, &c.sale.Notified
+	recent := slices.ContainsFunc(o.Refunds, func(r Refund) bool { return c.sinceInstall(r.Created) })
+	if !s.EventsSeen.Refund && !recent {
+		return
+	}
+	// The same total can be reached again after a refund fails, so the ID counts the failures too.
+	failures := sum(s.Refunds, func(r *stripe.Refund) int64 { return when(r.Undone(), 1) })
+	about := fmt.Sprintf("%s_%d_%d", o.ID.stripeID(), o.AmountRefunded, failures)
+
+	// An import may have recorded a total that nobody was told of, so the total can fall below that too.
+	fellSinceImport := c.before.order != nil && o.AmountRefunded < c.before.order.AmountRefunded
+	switch {
+	case o.AmountRefunded < notified.Refunded || fellSinceImport:
+		c.oweMessage(outbox.OrderRefundFailed, about)
+	case o.AmountRefunded > notified.Refunded:
+		c.oweMessage(outbox.OrderRefunded, about)
+	}
+	notified.Refunded = o.AmountRefunded
+
+	if o.Email == "" {
+		return
+	}
+	if more := o.AmountRefunded - max(notified.RefundNotice, c.refundedBeforeInstall()); more > 0 {
+		c.oweMail(outbox.RefundNotice, about, more, 0)
+	}
+	notified.RefundNotice = o.AmountRefunded
+}
+
+// oweForDisputes needs no record of what was sent. The IDs of these messages
+// never change, so the outbox drops all but the first of each.
+func (c *change) oweForDisputes() {
+	for _, d := range c.sale.Disputes {
+		if !c.isNews(d) {
+			continue
+		}
+		c.oweMessage(outbox.OrderDisputed, string(d.ID))
+		if d.Closed() {
+			c.oweMessage(outbox.OrderDisputeClosed, string(d.ID))
+		}
+	}
+}
+
+// readyToFulfil reports whether a paid order can have its order.paid. That needs
+// an event that reports the payment. It also waits for any event that is sure to
+// follow and would change the order's ID or name its buyer.
 func (s *sale) readyToFulfil() bool {
 	checkingOut := slices.ContainsFunc(s.Sessions, func(s *stripe.Session) bool { return s.Status == stripe.Open })
 	paymentUnnamed := s.unplacedInvoice() && s.invoice().Collected > 0
-	return s.Owner.Fulfil || s.Owner.Adopted || s.Heard.Paid && !checkingOut && !paymentUnnamed
+	return s.Owner.Fulfil || s.Owner.Adopted || s.EventsSeen.Paid && !checkingOut && !paymentUnnamed
 }
 
-// refundedBeforeInstall is what the buyer had back too long ago to be told of it.
-// The latest refund is news in any case, as something has just spoken of it.
+// refundedBeforeInstall totals the refunds that are too old for a notice to the
+// buyer. It never counts the latest refund, which is what the current event is about.
 func (c *change) refundedBeforeInstall() int64 {
 	var latest stripe.Time
 	for _, r := range c.sale.Refunds {
@@ -149,30 +139,31 @@ func (c *change) refundedBeforeInstall() int64 {
 	})
 }
 
+// isNews reports whether the shop should hear of a dispute, which may be an old one that an import brought.
 func (c *change) isNews(d *stripe.Dispute) bool {
-	return c.sale.Heard.Dispute || c.sinceInstall(d.Created)
+	return c.sale.EventsSeen.Dispute || c.sinceInstall(d.Created)
 }
 
 // oweSubscription reports whether the subscription owes a subscription.changed,
-// and marks it told.
+// and marks the sale as having been notified of it.
 func (c *change) oweSubscription() bool {
-	state, told := c.sale.Subscription(), &c.sale.Told
+	state, notified := c.sale.Subscription(), &c.sale.Notified
 	if state == nil {
 		return false
 	}
 	if c.silent {
-		if told.Terms == "" {
-			told.Terms, told.Imported = state.Terms(), true
+		if notified.Terms == "" {
+			notified.Terms, notified.Imported = state.Terms(), true
 		}
 		return false
 	}
-	// An import can get to a change before the event that tells of it.
-	overtaken := told.Imported && c.event != nil && slices.ContainsFunc(c.event.Subscriptions,
+	// An import can record a change before the event about it arrives. The shop must still hear of it.
+	overtaken := notified.Imported && c.event != nil && slices.ContainsFunc(c.event.Subscriptions,
 		func(s *stripe.Subscription) bool { return s.Before != s.Terms() && c.sinceInstall(s.AsOf.Time()) })
-	if state.Terms() == told.Terms && !overtaken {
+	if state.Terms() == notified.Terms && !overtaken {
 		return false
 	}
-	told.Terms, told.Imported = state.Terms(), false
+	notified.Terms, notified.Imported = state.Terms(), false
 	return true
 }
 
@@ -180,7 +171,7 @@ func (c *change) oweSubscription() bool {
 // A subscription can return to earlier terms; the ID then adds what brought it back.
 func (c *change) tellSubscription() error {
 	sub := c.after.subscription
-	terms := fmt.Sprintf("%s_%s", sub.ID, c.sale.Told.Terms)
+	terms := fmt.Sprintf("%s_%s", sub.ID, c.sale.Notified.Terms)
 	names := []string{terms, fmt.Sprint(terms, "_", c.sale.Subscription().AsOf.Micro)}
 	if c.event != nil {
 		names = slices.Insert(names, 1, terms+"_"+string(c.event.ID))
@@ -193,7 +184,7 @@ func (c *change) tellSubscription() error {
 	return nil
 }
 
-// post records what owe found, and holds or releases an order.paid that has not gone out.
+// post records the messages and mails that are owed, and holds or releases an order.paid that has not gone out.
 func (c *change) post() error {
 	for _, m := range c.messages {
 		if _, err := c.Outbox.Tell(c.tx, m.kind, m.about, c.sale.seq, db.JSON{V: c.after.order}); err != nil {

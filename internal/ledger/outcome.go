@@ -43,7 +43,7 @@ func (c *change) whyNoOrder() string {
 	switch p := c.after.unmatched; {
 	case len(s.Disputes) > 0:
 		return "the dispute is kept and shown to the owner, and joins its order if one appears"
-	case len(s.Refunds) > 0 || s.Heard.Refund:
+	case len(s.Refunds) > 0 || s.EventsSeen.Refund:
 		return "the refund is kept, and joins its order if one appears"
 	case p != nil && p.ID == p.PaymentIntent:
 		return "the payment names no order, so it is kept as unmatched until a Checkout Session or invoice names it. " +

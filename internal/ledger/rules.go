@@ -12,11 +12,11 @@ import (
 	"paidonce/internal/stripe"
 )
 
-// isOrder: an order is a completed Checkout Session, an invoice that was paid or
-// failed to be paid, or a PaymentIntent that carries metadata.order_id. Once
-// the shop has been told of an order, it stays one.
+// isOrder reports whether the sale is an order: a completed Checkout Session, an
+// invoice that was paid or failed to be paid, or a PaymentIntent that carries
+// metadata.order_id. Once the shop has been told of an order, it stays one.
 func (s *sale) isOrder() bool {
-	if s.session() != nil || s.Owner.Adopted || s.Told.PaidAs != "" || s.Told.Failed {
+	if s.session() != nil || s.Owner.Adopted || s.Notified.PaidAs != "" || s.Notified.Failed {
 		return true
 	}
 	if slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool { return i.Reference() != "" && (attempted(i) || s.hasFailed()) }) {
@@ -29,8 +29,8 @@ func attempted(i *stripe.Intent) bool {
 	return i.Declined || slices.Contains([]stripe.Status{stripe.Processing, stripe.RequiresCapture, stripe.Succeeded, stripe.Canceled}, i.Status)
 }
 
-// unplacedInvoice: an invoice outside any subscription may belong to a Checkout
-// Session. If its payload names no payment, there is no telling yet.
+// unplacedInvoice reports whether the sale is an invoice that may yet turn out to
+// belong to a Checkout Session: it bills no subscription, and its payload names no payment.
 func (s *sale) unplacedInvoice() bool {
 	i := s.invoice()
 	return i != nil && i.Subscription == "" && !i.AsOf.Fetched &&
@@ -46,7 +46,7 @@ func (s *sale) orderID() OrderID {
 		from = cmp.Or(from, i.ID)
 	}
 	from = cmp.Or(from, links.Intent, links.Invoice, s.sessionID(), links.Charge)
-	return cmp.Or(s.Told.PaidAs, OrderID(orderPrefix+from))
+	return cmp.Or(s.Notified.PaidAs, OrderID(orderPrefix+from))
 }
 
 // status ranks what has happened to an order, the most pressing first.
@@ -71,7 +71,7 @@ func (s *sale) status() Status {
 	return Pending
 }
 
-// settled: paid, or nothing to pay. No later state undoes it.
+// settled reports whether the sale was paid, or had nothing to pay. No later state undoes that.
 func (s *sale) settled() bool {
 	if session := s.session(); session != nil && session.Settled && !s.onlyAuthorised() {
 		return true
@@ -83,8 +83,8 @@ func (s *sale) settled() bool {
 	return s.received() > 0
 }
 
-// onlyAuthorised: Stripe itself says that the card was not captured, which
-// outweighs the session's word.
+// onlyAuthorised reports whether a read from Stripe shows that the card was not
+// captured. A Checkout Session can call itself paid all the same.
 func (s *sale) onlyAuthorised() bool {
 	i := s.intent()
 	return i != nil && i.AsOf.Fetched && (i.Status == stripe.RequiresCapture || i.Status == stripe.Canceled)
@@ -107,19 +107,19 @@ func (s *sale) abandoned() bool {
 	return i != nil && i.Status == stripe.Canceled
 }
 
-// hasFailed: some attempt to pay has failed, whatever came after.
+// hasFailed reports whether any attempt to pay has failed, whatever came after.
 func (s *sale) hasFailed() bool {
 	if i := s.invoice(); i != nil && i.Attempts > 0 && (i.Status == stripe.Void || i.Status == stripe.Uncollectible) {
 		return true
 	}
-	return s.Heard.FailedAt != 0 || slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool { return i.Declined })
+	return s.EventsSeen.FailedAt != 0 || slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool { return i.Declined })
 }
 
-// retrying: a payment is under way that began after the last failure.
+// retrying reports whether a payment is under way that began after the last failure.
 func (s *sale) retrying() bool {
 	return slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool {
 		return i.Status == stripe.RequiresCapture ||
-			i.Status == stripe.Processing && (i.AsOf.Fetched || i.AsOf.Time() > s.Heard.FailedAt)
+			i.Status == stripe.Processing && (i.AsOf.Fetched || i.AsOf.Time() > s.EventsSeen.FailedAt)
 	})
 }
 
@@ -130,15 +130,18 @@ func (s *sale) refunded() int64 {
 	}
 	total := sum(s.Refunds, func(r *stripe.Refund) int64 { return when(!r.Undone(), r.Total.Amount) })
 	total = max(total, sum(s.Charges, s.refundedOf))
-	// More than was taken cannot have been given back, so such a total counts the rest too.
-	if s.Heard.Rest == restRefunded || s.Heard.Rest == restPresumedRefunded || total > s.received() {
+	// Stripe may have booked the uncaptured remainder as a refund. It must have, if
+	// the total is more than the buyer paid.
+	if s.EventsSeen.Remainder == remainderRefunded || s.EventsSeen.Remainder == remainderPresumedRefunded || total > s.received() {
 		total -= uncaptured(&s.Objects)
 	}
 	return max(total, 0)
 }
 
-// refundedOf brings a charge's own total up to date. A payload's total covers
-// refunds whose events have not come, and may never. A read lists them all.
+// refundedOf returns a charge's own refunded total, adjusted for the refunds that
+// were made or failed after the charge's state. Without a key that total matters,
+// because it covers refunds whose own events have not come and may never come.
+// A read from Stripe lists every refund, so the total is then not needed.
 func (s *sale) refundedOf(c *stripe.Charge) int64 {
 	if c.AsOf.Fetched && len(s.Refunds) > 0 {
 		return 0
@@ -183,7 +186,7 @@ func (s *sale) order() *Order {
 	links, buyer := s.Links(), s.buyer()
 	o := &Order{
 		Sale: s.seq, ID: s.orderID(), Status: s.status(), Livemode: s.Livemode, Created: s.principal().Created,
-		Total: s.total(), AmountRefunded: s.refunded(), Fulfilled: s.Told.PaidAs != "", DuplicateOf: s.DuplicateOf,
+		Total: s.total(), AmountRefunded: s.refunded(), Fulfilled: s.Notified.PaidAs != "", DuplicateOf: s.DuplicateOf,
 		Email: buyer.Email, Name: buyer.Name, Customer: buyer.Customer, Reference: s.reference(),
 		PaymentIntent: links.Intent, Invoice: links.Invoice, Subscription: links.Begins,
 	}

@@ -14,18 +14,18 @@ type sale struct {
 	seq int64 // 0 until it is stored
 
 	stripe.Objects
-	Livemode    bool    `json:"livemode,omitzero"`
-	Heard       heard   `json:"heard,omitzero"`
-	Told        told    `json:"told,omitzero"`
-	Owner       decided `json:"owner,omitzero"`
-	DuplicateOf OrderID `json:"duplicate_of,omitzero"`
+	Livemode    bool       `json:"livemode,omitzero"`
+	EventsSeen  eventsSeen `json:"heard,omitzero"`
+	Notified    notified   `json:"told,omitzero"`
+	Owner       decisions  `json:"owner,omitzero"`
+	DuplicateOf OrderID    `json:"duplicate_of,omitzero"`
 
-	// FulfilledTwice: it was two orders until an event linked them, and each had order.paid.
+	// FulfilledTwice is set if it was two orders until an event linked them, and each had order.paid.
 	FulfilledTwice bool `json:"fulfilled_twice,omitzero"`
 }
 
-// decided is what the owner has decided by hand.
-type decided struct {
+// decisions is what the owner has decided by hand.
+type decisions struct {
 	Adopted bool `json:"adopted,omitzero"` // this unmatched payment is an order
 	Fulfil  bool `json:"fulfil,omitzero"`  // fulfil it, although it is a duplicate or no event said it was paid
 	Erased  bool `json:"erased,omitzero"`  // keep nothing about the buyer
@@ -34,11 +34,16 @@ type decided struct {
 // absorb takes in a sale that has turned out to be the same one.
 func (s *sale) absorb(other *sale) {
 	s.Merge(&other.Objects)
-	s.FulfilledTwice = s.FulfilledTwice || other.FulfilledTwice || s.Told.PaidAs != "" && other.Told.PaidAs != ""
-	s.Heard, s.Told = s.Heard.and(other.Heard), s.Told.and(other.Told)
-	s.Owner = decided{s.Owner.Adopted || other.Owner.Adopted, s.Owner.Fulfil || other.Owner.Fulfil, s.Owner.Erased || other.Owner.Erased}
+	s.FulfilledTwice = s.FulfilledTwice || other.FulfilledTwice || s.Notified.PaidAs != "" && other.Notified.PaidAs != ""
+	s.EventsSeen = s.EventsSeen.merge(other.EventsSeen)
+	s.Notified = s.Notified.merge(other.Notified)
+	s.Owner = decisions{
+		Adopted: s.Owner.Adopted || other.Owner.Adopted,
+		Fulfil:  s.Owner.Fulfil || other.Owner.Fulfil,
+		Erased:  s.Owner.Erased || other.Owner.Erased,
+	}
 	s.DuplicateOf = cmp.Or(s.DuplicateOf, other.DuplicateOf)
-	// Two halves of one purchase are no double payment.
+	// If one half was marked as a duplicate of the other, there was only one payment after all.
 	if slices.Contains(s.IDs(), s.DuplicateOf.stripeID()) {
 		s.DuplicateOf = ""
 	}

@@ -10,6 +10,7 @@ import (
 )
 
 // The JSON of these types is the public API, and the data of messages.
+// stripe.Erased says what the erase tags mean.
 
 const orderPrefix = "ord_"
 
@@ -48,16 +49,16 @@ func (s Status) WasPaid() bool { return s != Pending && s != Failed && s != Canc
 type Order struct {
 	Sale int64 `json:"-"` // the seq that its events, messages, mails and alerts carry
 
-	ID                OrderID     `json:"id"`
-	Status            Status      `json:"status"`
+	ID                OrderID     `json:"id" erase:"keep"`
+	Status            Status      `json:"status" erase:"keep"`
 	Total             money.Money `json:",embed"`
 	AmountRefunded    int64       `json:"amount_refunded"`
 	Fulfilled         bool        `json:"fulfilled"` // it has had order.paid
-	DuplicateOf       OrderID     `json:"duplicate_of"`
+	DuplicateOf       OrderID     `json:"duplicate_of" erase:"keep"`
 	Email             stripe.Text `json:"email"`
 	Name              stripe.Text `json:"name"`
-	Reference         stripe.Text `json:"reference"`
-	ClientReferenceID stripe.Text `json:"client_reference_id"`
+	Reference         stripe.Text `json:"reference" erase:"address"`
+	ClientReferenceID stripe.Text `json:"client_reference_id" erase:"address"`
 	Customer          stripe.ID   `json:"customer"`
 	PaymentIntent     stripe.ID   `json:"payment_intent"`
 	CheckoutSession   stripe.ID   `json:"checkout_session"`
@@ -70,14 +71,14 @@ type Order struct {
 
 // Details is the part of an order that no query selects by.
 type Details struct {
-	Items         []stripe.Item    `json:"items"`
+	Items         []stripe.Item    `json:"items" erase:"keep"`
 	Shipping      *stripe.Shipping `json:"shipping"`
 	Metadata      stripe.Metadata  `json:"metadata"`
-	Refunds       []Refund         `json:"refunds"`
-	Disputes      []Dispute        `json:"disputes"`
-	BillingReason stripe.Text      `json:"billing_reason,omitzero"` // of its invoice
-	PeriodEnd     stripe.Time      `json:"period_end,omitzero"`     // of what an invoice pays for
-	Proration     bool             `json:"proration,omitzero"`      // its invoice only adjusts a period already billed
+	Refunds       []Refund         `json:"refunds" erase:"keep"`
+	Disputes      []Dispute        `json:"disputes" erase:"keep"`
+	BillingReason stripe.Text      `json:"billing_reason,omitzero" erase:"keep"` // of its invoice
+	PeriodEnd     stripe.Time      `json:"period_end,omitzero"`                  // of what an invoice pays for
+	Proration     bool             `json:"proration,omitzero"`                   // its invoice only adjusts a period already billed
 }
 
 // Net is what the shop keeps of the order, before Stripe's fees.
@@ -103,7 +104,7 @@ type Dispute struct {
 	ID      stripe.ID     `json:"id"`
 	Status  stripe.Status `json:"status"`
 	Total   money.Money   `json:",embed"`
-	Reason  stripe.Text   `json:"reason"`
+	Reason  stripe.Text   `json:"reason" erase:"keep"`
 	DueBy   stripe.Time   `json:"evidence_due_by"`
 	Created stripe.Time   `json:"created"`
 }
@@ -116,10 +117,10 @@ type Subscription struct {
 	Status             stripe.Status   `json:"status"`
 	Customer           stripe.ID       `json:"customer"`
 	Email              stripe.Text     `json:"email"`
-	ClientReferenceID  stripe.Text     `json:"client_reference_id"`
-	Plan               stripe.Text     `json:"plan"`     // of the first item
-	Quantity           int64           `json:"quantity"` // its seats
-	Items              []stripe.Item   `json:"items"`
+	ClientReferenceID  stripe.Text     `json:"client_reference_id" erase:"address"`
+	Plan               stripe.Text     `json:"plan" erase:"keep"` // of the first item
+	Quantity           int64           `json:"quantity"`          // its seats
+	Items              []stripe.Item   `json:"items" erase:"keep"`
 	Currency           money.Currency  `json:"currency"`
 	CurrentPeriodStart stripe.Time     `json:"current_period_start"`
 	CurrentPeriodEnd   stripe.Time     `json:"current_period_end"`

@@ -19,6 +19,7 @@ import (
 	"paidonce/internal/inbox"
 	"paidonce/internal/inbox/catchup"
 	"paidonce/internal/inbox/importer"
+	"paidonce/internal/inbox/rebuild"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/ops/metrics"
@@ -80,6 +81,7 @@ func (p *Parts) jobs() (job.Table, error) {
 		p.Mailer.BuyerJob(),
 		p.Mailer.OwnerJob(),
 		p.Mailer.DigestJob(),
+		p.Rebuilder().Job(),
 	}, err
 }
 
@@ -94,6 +96,11 @@ func (p *Parts) Attention() attention.Reader { return attention.Reader{Jobs: p.J
 // Importer returns what loads earlier sales from Stripe.
 func (p *Parts) Importer() importer.Importer {
 	return importer.Importer{DB: p.DB, Config: p.Config, Stripe: p.Stripe, Ledger: p.Ledger}
+}
+
+// Rebuilder returns what derives the ledger afresh.
+func (p *Parts) Rebuilder() rebuild.Rebuilder {
+	return rebuild.Rebuilder{DB: p.DB, Ledger: p.Ledger, Stripe: p.Stripe, Log: p.Log}
 }
 
 // Eraser returns what removes a buyer's details.

@@ -1,6 +1,6 @@
 // Package stripe reads what Stripe sends: signatures, events, and the objects
 // in them, of every API version from 2017 on. Payloads and fetched objects go
-// through the same reading. It makes no requests; package stripeapi does.
+// through the same reading. It makes no requests; package client does.
 //
 // The SDK's structs are not used for this, because they silently zero each
 // field that another version keeps elsewhere.
@@ -117,9 +117,9 @@ type Address struct {
 
 // Item is a line of a Checkout Session, an invoice or a subscription.
 type Item struct {
-	Description Text  `json:"description"`
+	Description Text  `json:"description" erase:"address"`
 	Price       ID    `json:"price"`
-	Plan        Text  `json:"plan"` // the price's lookup key, else its ID
+	Plan        Text  `json:"plan" erase:"keep"` // the price's lookup key, else its ID
 	Product     ID    `json:"product"`
 	Quantity    int64 `json:"quantity"`
 	Amount      int64 `json:"amount"` // of the whole line, in its order's or subscription's currency

@@ -7,8 +7,9 @@ import (
 	"slices"
 )
 
-// Merge adds other's states to o, keeping the newest state of each object. The
-// result does not depend on the order in which states are merged.
+// Merge adds other's states to o, keeping the newest state of each object, in
+// whatever order the states are merged. Of two states of the same age the one
+// merged later wins, so reading a payload again fills in any field that is new.
 func (o *Objects) Merge(other *Objects) {
 	o.Sessions = keep(o.Sessions, other.Sessions...)
 	o.Invoices = keep(o.Invoices, other.Invoices...)
@@ -22,10 +23,12 @@ func (o *Objects) Merge(other *Objects) {
 	}
 }
 
-// age places a state in its object's life. States compare first by the steps
-// that are never undone, then by time, and within one second by the usual order
-// of the other steps.
-type age struct{ final, micro, step int64 }
+// age says how far along its object's life a state is. Ages compare field by field.
+type age struct {
+	final int64 // the steps taken that are never undone, such as being paid
+	micro int64 // the time that the state dates from
+	step  int64 // the usual order of the other steps, for states of the same second
+}
 
 func (s *Session) age() age {
 	return age{flag(s.Status == Complete) + flag(s.Settled), s.AsOf.Micro, 0}
@@ -45,7 +48,7 @@ func (p *InvoicePayment) age() age { return age{flag(p.Status == Paid), p.AsOf.M
 
 func (r *Refund) age() age {
 	if r.Undone() {
-		// The earliest word of a failure is kept, since that dates it.
+		// The earliest state that shows the failure is kept, because its time is that of the failure.
 		return age{1, -r.AsOf.Micro, 0}
 	}
 	return age{0, r.AsOf.Micro, flag(r.Status == Succeeded)}
@@ -71,7 +74,8 @@ type aged interface {
 	age() age
 }
 
-// keep puts states into a list sorted by ID, where each replaces an older one.
+// keep puts states into a list sorted by ID, where each replaces the state of
+// the same object unless that one is newer.
 func keep[T aged](list []T, states ...T) []T {
 	for _, state := range states {
 		i, found := slices.BinarySearchFunc(list, state.Base().ID, func(v T, id ID) int { return cmp.Compare(v.Base().ID, id) })
@@ -79,9 +83,9 @@ func keep[T aged](list []T, states ...T) []T {
 			list = slices.Insert(list, i, state)
 			continue
 		}
-		// Versions differ in what they name, so a link once seen is kept.
+		// API versions differ in which objects they name, so a link is kept once it has been seen.
 		links := state.Base().Links.Or(list[i].Base().Links)
-		if newer(state, list[i]) {
+		if !newer(list[i], state) {
 			list[i] = state
 		}
 		list[i].Base().Links = list[i].Base().Links.Or(links)
@@ -117,21 +121,25 @@ func (s *Subscription) Terms() Terms {
 // Ended reports whether the subscription is over for good.
 func (s *Subscription) Ended() bool { return s.Status == Canceled || s.Status == IncompleteExpired }
 
-// A subscription can change several times in one second and return to where it
-// was, so no two of its states settle which is newer. It takes all the states of
-// that second and the one before them. maxStates is far above that.
+// maxStates is how many states of a subscription are kept. Events are dated to
+// the second, and a subscription can change several times in one second and even
+// change back. Comparing two states is then not enough to tell which is newer:
+// that takes every state of that second, and the state before them.
 const maxStates = 12
 
 func (o *Objects) addState(s *Subscription) {
-	if slices.ContainsFunc(o.Subscriptions, func(known *Subscription) bool { return s.Event != "" && known.Event == s.Event }) {
-		return
+	sameEvent := func(known *Subscription) bool { return s.Event != "" && known.Event == s.Event }
+	if i := slices.IndexFunc(o.Subscriptions, sameEvent); i >= 0 {
+		// Since can come from earlier states that are no longer kept.
+		s.Since = min(s.Since, o.Subscriptions[i].Since)
+		o.Subscriptions = slices.Delete(o.Subscriptions, i, i+1)
 	}
 	states := append(o.Subscriptions, s)
 	slices.SortStableFunc(states, func(a, b *Subscription) int {
 		return cmp.Or(cmp.Compare(flag(a.Ended()), flag(b.Ended())), cmp.Compare(a.AsOf.Micro, b.AsOf.Micro),
 			cmp.Compare(a.Before, b.Before), cmp.Compare(a.Terms(), b.Terms()))
 	})
-	// A read says it all, so nothing older than one is needed.
+	// A state that was read from Stripe is complete, so no older state is needed after it.
 	for len(states) > maxStates || len(states) > 1 && states[1].AsOf.Fetched {
 		if states[0].Status == states[1].Status {
 			states[1].Since = min(states[0].Since, states[1].Since)
@@ -158,9 +166,13 @@ func (o *Objects) Subscription() *Subscription {
 	return current
 }
 
-// lastOf picks the last of the states of one second. Each update is a step from
-// its previous attributes to its own terms, and a walk ends where it has arrived
-// more often than it has left. The life cycle decides what that leaves open.
+// lastOf picks the last of several states that date from the same second.
+//
+// Each update says which terms it changed from and which it changed to, so the
+// updates form a chain. Any terms in the middle of the chain were entered as
+// often as they were left, and only the last were entered once more. For
+// example, from A the updates A→B, B→A and A→C end at C. Where updates are
+// missing, the usual life cycle of a subscription breaks the tie.
 func lastOf(states []*Subscription, start *Subscription) *Subscription {
 	arrivals := map[Terms]int{}
 	if start != nil {

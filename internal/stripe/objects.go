@@ -8,7 +8,7 @@ import (
 )
 
 // The JSON of these types is how the ledger stores them: add fields freely, but
-// rename none without a migration.
+// rename none without a migration. Erased says what the erase tags mean.
 
 // Kind is a type of Stripe object, by Stripe's name for it.
 type Kind string
@@ -24,6 +24,9 @@ const (
 	KindDispute        Kind = "dispute"
 	KindSubscription   Kind = "subscription"
 )
+
+// Kinds lists the kinds that a sale consists of, those that know the buyer best first.
+var Kinds = []Kind{KindSession, KindInvoice, KindIntent, KindCharge, KindInvoicePayment, KindRefund, KindDispute, KindSubscription}
 
 // Status is an object's status. The set is open: Stripe adds to it.
 type Status string
@@ -77,7 +80,7 @@ type Object struct {
 	Total    money.Money `json:"total"`
 	Buyer    Buyer       `json:"buyer,omitzero"`
 	Shipping *Shipping   `json:"shipping,omitzero"`
-	Items    []Item      `json:"items,omitzero"`
+	Items    []Item      `json:"items,omitzero" erase:"keep"`
 	Metadata Metadata    `json:"metadata,omitempty"`
 
 	// MoreItems is set when Items is only the first page.
@@ -95,7 +98,7 @@ type Session struct {
 	Object
 	Setup             bool `json:"setup,omitzero"`   // it saves a card and sells nothing
 	Settled           bool `json:"settled,omitzero"` // complete, and paid or free
-	ClientReferenceID Text `json:"client_reference_id,omitzero"`
+	ClientReferenceID Text `json:"client_reference_id,omitzero" erase:"address"`
 }
 
 // Intent is a PaymentIntent.
@@ -117,8 +120,8 @@ type Charge struct {
 type Invoice struct {
 	Object
 	Subscription ID    `json:"subscription,omitzero"`
-	Collected    int64 `json:"collected,omitzero"` // through Stripe
-	Reason       Text  `json:"reason,omitzero"`    // why it was billed
+	Collected    int64 `json:"collected,omitzero"`           // through Stripe
+	Reason       Text  `json:"reason,omitzero" erase:"keep"` // why it was billed
 	Attempts     int   `json:"attempts,omitzero"`
 	PeriodEnd    Time  `json:"period_end,omitzero"` // the end of what its lines pay for
 	Proration    bool  `json:"proration,omitzero"`  // it only adjusts a period already billed
@@ -139,7 +142,7 @@ func (r *Refund) Undone() bool { return r.Status == Failed || r.Status == Cancel
 // Dispute is a chargeback or an inquiry.
 type Dispute struct {
 	Object
-	Reason Text `json:"reason,omitzero"`
+	Reason Text `json:"reason,omitzero" erase:"keep"`
 	DueBy  Time `json:"due_by,omitzero"` // for evidence; zero if none is allowed
 }
 
@@ -156,33 +159,60 @@ type Subscription struct {
 	CancelAt    Time `json:"cancel_at,omitzero"`
 	EndedAt     Time `json:"ended_at,omitzero"`
 
-	Since  Time  `json:"since,omitzero"`  // it has had this status at least since then
-	Before Terms `json:"before,omitzero"` // what an update changed it from
-	Event  ID    `json:"event,omitzero"`  // that carried this state, so that a replay counts once
+	Since  Time  `json:"since,omitzero"`               // it has had this status at least since then
+	Before Terms `json:"before,omitzero" erase:"keep"` // what an update changed it from
+	Event  ID    `json:"event,omitzero"`               // that carried this state, so that a replay counts once
 }
 
 // Objects are states of the objects of one sale.
 type Objects struct {
-	Sessions      []*Session        `json:"sessions,omitzero"`
-	Invoices      []*Invoice        `json:"invoices,omitzero"`
-	Intents       []*Intent         `json:"intents,omitzero"`
-	Charges       []*Charge         `json:"charges,omitzero"`
-	Payments      []*InvoicePayment `json:"payments,omitzero"`
-	Refunds       []*Refund         `json:"refunds,omitzero"`
-	Disputes      []*Dispute        `json:"disputes,omitzero"`
-	Subscriptions []*Subscription   `json:"subscriptions,omitzero"` // the latest few states of one
+	Sessions      []*Session        `json:"sessions,omitzero" erase:"keep"`
+	Invoices      []*Invoice        `json:"invoices,omitzero" erase:"keep"`
+	Intents       []*Intent         `json:"intents,omitzero" erase:"keep"`
+	Charges       []*Charge         `json:"charges,omitzero" erase:"keep"`
+	Payments      []*InvoicePayment `json:"payments,omitzero" erase:"keep"`
+	Refunds       []*Refund         `json:"refunds,omitzero" erase:"keep"`
+	Disputes      []*Dispute        `json:"disputes,omitzero" erase:"keep"`
+	Subscriptions []*Subscription   `json:"subscriptions,omitzero" erase:"keep"` // the latest few states of one
 }
 
 // All returns every object's common part, those that know the buyer best first.
 func (o *Objects) All() []*Object {
-	all := bases(nil, o.Sessions)
-	all = bases(bases(bases(all, o.Invoices), o.Intents), o.Charges)
-	return bases(bases(bases(bases(all, o.Payments), o.Refunds), o.Disputes), o.Subscriptions)
+	var all []*Object
+	for _, kind := range Kinds {
+		all = o.appendKind(all, kind)
+	}
+	return all
 }
 
 func bases[T interface{ Base() *Object }](all []*Object, list []T) []*Object {
 	for _, v := range list {
 		all = append(all, v.Base())
+	}
+	return all
+}
+
+// OfKind returns the common parts of the objects of one kind.
+func (o *Objects) OfKind(kind Kind) []*Object { return o.appendKind(nil, kind) }
+
+func (o *Objects) appendKind(all []*Object, kind Kind) []*Object {
+	switch kind {
+	case KindSession:
+		return bases(all, o.Sessions)
+	case KindInvoice:
+		return bases(all, o.Invoices)
+	case KindIntent:
+		return bases(all, o.Intents)
+	case KindCharge:
+		return bases(all, o.Charges)
+	case KindInvoicePayment:
+		return bases(all, o.Payments)
+	case KindRefund:
+		return bases(all, o.Refunds)
+	case KindDispute:
+		return bases(all, o.Disputes)
+	case KindSubscription:
+		return bases(all, o.Subscriptions)
 	}
 	return all
 }

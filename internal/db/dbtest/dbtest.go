@@ -6,25 +6,19 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"os"
 	"path/filepath"
 	"sync"
 	"testing"
 	"time"
 
 	"paidonce/internal/db"
-	"paidonce/migrations"
 )
 
 // New returns an empty database with the current schema. It is closed when the test ends.
 func New(t testing.TB) *db.DB {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "shop.db")
-	if err := os.WriteFile(path, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	conns := db.Open(path, "journal_mode(WAL)", "synchronous(OFF)")
-	if err := errors.Join(migrations.Up(t.Context(), conns), conns.Close()); err != nil {
+	if err := db.Migrate(t.Context(), path); err != nil {
 		t.Fatal(err)
 	}
 	file, err := Open(path, time.Now)

@@ -91,7 +91,7 @@ func check(ctx context.Context, path string) (c Contents, err error) {
 	} else if verdict != "ok" {
 		return c, fmt.Errorf("it is damaged: %s", verdict)
 	}
-	if err := migrations.Check(ctx, conns); err != nil {
+	if _, err := migrations.Check(ctx, conns); err != nil {
 		return c, err
 	}
 	var hasSchema bool

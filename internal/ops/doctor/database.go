@@ -53,7 +53,8 @@ func checkDatabase(ctx context.Context, s setup) (findings []Finding) {
 }
 
 func checkContents(ctx context.Context, d *db.DB, c *config.Config) (findings []Finding, err error) {
-	if err := migrations.Check(ctx, d.Pool.DB); err != nil {
+	// What follows reads only columns of the first schema, so it also works before an upgrade.
+	if _, err := migrations.Check(ctx, d.Pool.DB); err != nil {
 		return nil, err
 	}
 	q := d.Read(ctx)

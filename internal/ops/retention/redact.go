@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"paidonce/internal/ledger"
 	"paidonce/internal/stripe"
 )
 
@@ -69,7 +68,7 @@ func redact(body []byte) ([]byte, error) {
 			return nil, err
 		}
 		if token.Kind() == '"' {
-			token = jsontext.String(string(ledger.Anonymous(stripe.Text(token.String()))))
+			token = jsontext.String(string(stripe.Anonymous(stripe.Text(token.String()))))
 			within, read := dec.StackIndex(dec.StackDepth())
 			if isName := within == '{' && read%2 == 1; !isName && !isImpersonal(dec.StackPointer()) {
 				token = jsontext.Null

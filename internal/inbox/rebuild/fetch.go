@@ -1,0 +1,69 @@
+package rebuild
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"paidonce/internal/job"
+	"paidonce/internal/ledger"
+	"paidonce/internal/stripe"
+	"paidonce/internal/stripe/client"
+)
+
+// maxFetches is how many sales are read from Stripe at once.
+const maxFetches = 8
+
+// fetchAll adds each sale's current state at Stripe. It returns how many of the
+// sales Stripe no longer has, which keep the state that is stored.
+func (r Rebuilder) fetchAll(ctx context.Context, rereadings []ledger.Rereading) (int64, error) {
+	if r.Stripe == nil {
+		return 0, job.Permanent(ErrNoKey)
+	}
+	var missing atomic.Int64
+	fetches, ctx := errgroup.WithContext(ctx)
+	fetches.SetLimit(maxFetches)
+	for i := range rereadings {
+		fetches.Go(func() (err error) {
+			rereadings[i].Fetched, err = r.fetch(ctx, rereadings[i].Sale)
+			if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Missing() {
+				missing.Add(1)
+				return nil
+			}
+			return err
+		})
+	}
+	err := fetches.Wait()
+	return missing.Load(), err
+}
+
+// fetch reads a whole sale, starting from its first object. It then reads any
+// stored object that this did not bring.
+func (r Rebuilder) fetch(ctx context.Context, sale int64) (*stripe.Objects, error) {
+	stored, err := ledger.ObjectsOf(r.DB.Read(ctx), sale)
+	if err != nil {
+		return nil, err
+	}
+	fetched := new(stripe.Objects)
+	for _, kind := range stripe.Kinds {
+		for _, object := range stored.OfKind(kind) {
+			if fetched.Find(object.ID) != nil {
+				continue
+			}
+			found, err := r.Stripe.Sale(ctx, client.Want{
+				Kind:    kind,
+				ID:      object.ID,
+				Links:   stored.Links(),
+				Refunds: len(stored.Refunds) > 0,
+				Alone:   len(fetched.All()) > 0,
+			})
+			if err != nil {
+				return nil, err
+			}
+			fetched.Merge(found)
+		}
+	}
+	return fetched, nil
+}

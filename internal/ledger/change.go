@@ -1,0 +1,109 @@
+package ledger
+
+import (
+	"cmp"
+
+	"paidonce/internal/db"
+	"paidonce/internal/stripe"
+)
+
+// change is one sale being changed in one transaction.
+type change struct {
+	*Ledger
+	tx    *db.Tx
+	sale  *sale
+	event *stripe.Event // nil if no event is behind it
+
+	silent     bool    // nobody is told of it
+	rebuilding bool    // it only derives the sale afresh
+	keepID     OrderID // if set, the order has this ID whatever the rules would give it
+
+	unlisted []stripe.ID // the IDs that sale_ids does not hold yet
+	before   view        // zero for a new sale
+	after    view
+	messages []message
+	mails    []mail
+}
+
+// view is what is derived from a sale. Each part may be nil.
+type view struct {
+	order        *Order
+	subscription *Subscription
+	unmatched    *UnmatchedPayment
+}
+
+func (s *sale) view() view { return view{s.order(), s.subscription(), s.unmatched()} }
+
+// merge adds new states to the sale that was gathered, and commits the change.
+func (c *change) merge(objects *stripe.Objects) (Result, error) {
+	knownEmail := c.sale.buyer().Email
+	c.sale.Merge(objects)
+	if err := c.checkErased(knownEmail); err != nil {
+		return Result{}, err
+	}
+	if err := c.commit(); err != nil {
+		return Result{}, err
+	}
+	return Result{Sale: c.sale.seq, Outcome: c.outcome(), Erased: c.sale.Owner.Erased}, nil
+}
+
+// commit derives what the sale now is and what it owes, and writes all of that.
+func (c *change) commit() error {
+	s, isNew := c.sale, c.sale.seq == 0
+	if s.Owner.Erased {
+		s.Objects = stripe.Erased(s.Objects)
+		if err := eraseMessages(c.tx, s.seq); err != nil {
+			return err
+		}
+	}
+	if err := c.checkDuplicate(); err != nil {
+		return err
+	}
+	c.after = s.view()
+	if o := c.after.order; o != nil {
+		o.ID = cmp.Or(s.Notified.PaidAs, c.keepID, o.ID)
+		if !c.silent {
+			c.oweForOrder(o)
+		}
+	}
+	subscriptionChanged := c.oweSubscription()
+
+	if err := c.save(); err != nil {
+		return err
+	}
+	if err := c.post(); err != nil {
+		return err
+	}
+	if subscriptionChanged {
+		if err := c.tellSubscription(); err != nil {
+			return err
+		}
+	}
+	return c.alertOwner(isNew)
+}
+
+// checkDuplicate marks an order that is paid although another order with the
+// same reference has had order.paid.
+func (c *change) checkDuplicate() error {
+	s, reference := c.sale, c.sale.reference()
+	if reference == "" || s.DuplicateOf != "" || !s.settled() || c.checkedBefore(reference) {
+		return nil
+	}
+	earlier, err := db.Maybe(db.Value[OrderID](c.tx,
+		`SELECT id FROM orders WHERE reference = ? AND fulfilled AND sale <> ? ORDER BY created LIMIT 1`, string(reference), s.seq))
+	if earlier != nil {
+		s.DuplicateOf = *earlier
+	}
+	return db.Wrap(err, "look for an earlier order with the same reference")
+}
+
+// checkedBefore reports whether the order has passed checkDuplicate under this
+// reference for good. Checking it again would compare it with orders that came
+// after it, and mark the first payment as a duplicate of the second.
+func (c *change) checkedBefore(reference stripe.Text) bool {
+	before := c.before.order
+	if before == nil || before.Reference != reference {
+		return false
+	}
+	return c.sale.Notified.PaidAs != "" || c.rebuilding && before.Status.WasPaid()
+}

@@ -1,0 +1,48 @@
+package ledger
+
+import (
+	"cmp"
+
+	"paidonce/internal/stripe"
+)
+
+// notified is what the shop's app and the buyer have been told of a sale. Each
+// change owes them the difference between this and the facts.
+type notified struct {
+	PaidAs   OrderID      `json:"paid_as,omitzero"` // the ID under which it had order.paid
+	Known    knownDetails `json:"known,omitzero"`
+	Failed   bool         `json:"failed,omitzero"`
+	Refunded int64        `json:"refunded,omitzero"`
+
+	Terms    stripe.Terms `json:"terms,omitzero"`    // of the subscription
+	Imported bool         `json:"imported,omitzero"` // Terms came from an import, which told nobody
+
+	Receipt      bool  `json:"receipt,omitzero"`
+	RefundNotice int64 `json:"refund_notice,omitzero"` // the refunded total that the buyer knows of
+}
+
+func (n notified) merge(other notified) notified {
+	return notified{
+		PaidAs:       cmp.Or(n.PaidAs, other.PaidAs),
+		Known:        n.Known | other.Known,
+		Failed:       n.Failed || other.Failed,
+		Refunded:     max(n.Refunded, other.Refunded),
+		Terms:        cmp.Or(n.Terms, other.Terms),
+		Imported:     n.Imported || other.Imported,
+		Receipt:      n.Receipt || other.Receipt,
+		RefundNotice: max(n.RefundNotice, other.RefundNotice),
+	}
+}
+
+// knownDetails has one bit for each detail of an order that owes an
+// order.updated if it becomes known after order.paid.
+type knownDetails uint8
+
+func knownDetailsOf(o *Order) (known knownDetails) {
+	for bit, has := range []bool{o.Email != "", o.Customer != "", o.ClientReferenceID != "", o.Reference != "", o.Shipping != nil} {
+		if has {
+			known |= 1 << bit
+		}
+	}
+	return known
+}

@@ -1,0 +1,106 @@
+package ledger
+
+import (
+	"paidonce/internal/db"
+	"paidonce/internal/stripe"
+)
+
+// RulesVersion numbers the rules by which payloads are read and rows are derived.
+// Raise it with any change that would give a stored sale another result. A
+// server that finds another version in its database then rebuilds the ledger.
+const RulesVersion = 1
+
+// Rereading is what has been read again for one sale.
+type Rereading struct {
+	Sale    int64           // 0 for events that have never been through the ledger
+	Events  []*stripe.Event // from the payloads that are still kept, oldest first
+	Fetched *stripe.Objects // from Stripe; may be nil
+}
+
+// Rebuild derives a sale's rows afresh, from its stored facts and what has been
+// read again. It tells nobody and changes no order's ID. The stored facts hold
+// the owner's decisions and erasures, so those stand.
+func (l *Ledger) Rebuild(tx *db.Tx, r Rereading) (Result, error) {
+	c := &change{Ledger: l, tx: tx, silent: true, rebuilding: true}
+	var own *sale
+	stored := new(stripe.Objects)
+	if r.Sale != 0 {
+		var err error
+		if own, err = loadSale(tx, r.Sale); err != nil {
+			return Result{}, err
+		}
+		stored = &own.Objects
+	}
+	if own != nil && len(stored.All()) == 0 {
+		// It has been joined to another sale, which has its facts and its events.
+		return Result{}, db.Wrap(deleteDerived(tx, r.Sale), "delete the rows of sale %d", r.Sale)
+	}
+
+	// The stored states are gathered along with the new ones, so that every ID of the sale is listed.
+	states := r.states(stored)
+	all := new(stripe.Objects)
+	all.Merge(stored)
+	all.Merge(states)
+	if err := c.gather(all, own); err != nil {
+		return Result{}, err
+	}
+	for _, e := range r.Events {
+		c.sale.Livemode = e.Livemode
+		c.sale.EventsSeen = c.sale.EventsSeen.merge(seenIn(e))
+	}
+	id, err := db.Value[OrderID](tx, `SELECT coalesce((SELECT id FROM orders WHERE sale = ?), '')`, c.sale.seq)
+	if err != nil {
+		return Result{}, db.Wrap(err, "read the order of sale %d", c.sale.seq)
+	}
+	c.keepID = id
+	return c.merge(states)
+}
+
+// states returns the newest state of each object that has been read again. An
+// event whose object was read from Stripe only signalled a change, so its
+// payload is left out.
+func (r Rereading) states(stored *stripe.Objects) *stripe.Objects {
+	states := new(stripe.Objects)
+	for _, e := range r.Events {
+		if known := stored.Find(e.Subject.ID); known == nil || !known.AsOf.Fetched {
+			states.Merge(&e.Objects)
+		}
+	}
+	if r.Fetched != nil {
+		states.Merge(r.Fetched)
+	}
+	return states
+}
+
+// SalesAfter returns the seqs of up to limit sales that follow a seq.
+func SalesAfter(q db.Querier, after int64, limit int) ([]int64, error) {
+	seqs, err := db.All(q, db.Self[int64], `SELECT seq FROM sales WHERE seq > ? ORDER BY seq LIMIT ?`, after, limit)
+	return seqs, db.Wrap(err, "list the sales")
+}
+
+// DaysAfter returns up to limit of the days after a day that have orders or a
+// running total. Days count from 1970, in UTC.
+func DaysAfter(q db.Querier, after int64, limit int) (days []int64, err error) {
+	for len(days) < limit {
+		next, err := db.Value[*int64](q, `SELECT min(day) FROM (
+			SELECT min(created) / 86400 AS day FROM orders WHERE created >= (?1 + 1) * 86400
+			UNION ALL SELECT min(day) FROM daily_sales WHERE day > ?1)`, after)
+		if err != nil || next == nil {
+			return days, db.Wrap(err, "list the days with sales")
+		}
+		after = *next
+		days = append(days, after)
+	}
+	return days, nil
+}
+
+// RecountDay adds up one day's running totals afresh.
+func RecountDay(tx *db.Tx, day int64) error {
+	if err := tx.Exec(`DELETE FROM daily_sales WHERE day = ?`, day); err != nil {
+		return db.Wrap(err, "delete a day's totals")
+	}
+	err := tx.Exec(`INSERT INTO daily_sales (day, currency, orders, net)
+		SELECT ?1, currency, count(*), sum(net) FROM orders WHERE created >= ?1 * 86400 AND created < (?1 + 1) * 86400
+		GROUP BY currency`, day)
+	return db.Wrap(err, "add up a day's totals")
+}
