@@ -1,97 +1,74 @@
 package main
 
 import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"paidonce/internal/demo/stripesim"
+	"paidonce/e2e/shoptest"
+	"paidonce/internal/config"
+	"paidonce/internal/demo"
 	"paidonce/internal/ledger"
-	"paidonce/internal/outbox"
-	"paidonce/internal/owner/timeline"
+	"paidonce/internal/outbox/alert"
 )
 
-// wantRun expects a command to exit with a code and to print some texts.
-func (s *testShop) wantRun(code int, line string, texts ...string) string {
-	s.t.Helper()
-	out := s.run(strings.Fields(line)...)
-	if out.code != code {
-		s.t.Errorf("paidonce %s exits with %d, want %d:\n%s%s", line, out.code, code, out.stdout, out.stderr)
+func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
+	t.Parallel()
+	s := &shoptest.Shop{T: t}
+	cmd := demo.Command(func(c *config.Config, log *slog.Logger, now func() time.Time) (demo.Server, error) {
+		c.Addr = "127.0.0.1:0"
+		started, err := startDemo(c, log, now)
+		s.Server = &shoptest.Server{Parts: started.Parts}
+		return started, err
+	})
+	out, sink := io.Pipe()
+	cmd.SetOut(sink)
+	cmd.SetArgs([]string{})
+	ctx, interrupt := context.WithCancel(t.Context())
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.ExecuteContext(ctx); sink.Close() }()
+	defer func() {
+		interrupt()
+		if err := <-ended; err != nil {
+			t.Error(err)
+		}
+	}()
+	wantText(t, shoptest.DemoInvitation(t, out), string(s.Config.AdminPassword))
+
+	for _, kind := range alert.Kinds() {
+		expected := !slices.Contains([]alert.Kind{alert.Unfulfilled, alert.RefundFailed, alert.DisputeLost, alert.FulfilledTwice, alert.CatchUp}, kind)
+		if open := s.OpenAlerts(kind); (len(open) == 1) != expected {
+			t.Errorf("the %s alerts are %v", kind, open)
+		}
 	}
-	wantText(s.t, out.stdout+out.stderr, texts...)
-	return out.stdout
+	days := must(ledger.NetSales(s.Read(), 0))
+	if len(days) < 14 || days[0].Net.Currency == days[len(days)-1].Net.Currency {
+		t.Errorf("the chart has only %v", days)
+	}
+	must(s.Actions().RetryAll(context.Background()))
+	s.Drain()
+	if left := append(s.OpenAlerts(alert.Failing), s.OpenAlerts(alert.Dead)...); len(left) > 0 {
+		t.Errorf("retrying did not mend %v", left)
+	}
 }
 
-func TestCommandsLookBesideARunningServer(t *testing.T) {
+func TestDemoFailsIfItsCountsAreWrong(t *testing.T) {
 	t.Parallel()
-	s := newTestShop(t, setup{})
-	s.wantRun(0, "status --check", "Nothing needs attention")
-	s.wantRun(0, "orders", "No orders")
-	sale := s.play(s.sellTo("Eve\x1b[2J\u009b\u202e\nSample", "eve@example.com", "order-1"))
-	s.play(sale)
-	s.play(s.sellTo("Ada Sample", "ada@example.com", "order-1"))
-	stray := s.play(s.stripe.Pay(stripesim.Payment{Buyer: stripesim.Buyer{Email: "stray@example.com"}}))
-
-	s.wantRun(0, "status --json", `"orders": 2`, `"kind": "duplicate"`)
-	s.wantRun(1, "status --check", "A buyer paid twice", "See: paidonce orders ord_")
-	s.wantRun(0, "orders --limit 1", "ada@example.com", "There are more: add --after ord_")
-	s.wantRun(0, "orders --status PAID", "eve@example.com")
-	s.wantRun(0, "orders ada sam", "duplicate", "A buyer paid twice")
-	s.wantRun(0, "orders stray@example.com", "Payments without an order", stray.PaymentIntent)
-	s.wantRun(0, "events --state done", "checkout.session.completed", "made order")
-	printed := s.wantRun(0, "orders EVE@example.com", "[2J", "Timeline", "Checkout completed", "delivered it again") +
-		s.wantRun(0, "events "+sale.Events.First("checkout.session.completed").ID, "Payload") +
-		s.wantRun(0, "events "+sale.Events.First("payment_intent.succeeded").ID, `"client_secret": "[hidden]"`) +
-		s.wantRun(0, "export --status paid", "\ufeffid,created_utc", "USD,20.00")
-	if strings.ContainsAny(printed, "\x1b\u009b") || strings.Contains(printed, "_secret_") {
-		t.Errorf("a control character or a secret was printed:\n%q", printed)
-	}
-	s.wantRun(0, "events --json "+sale.Events.First("payment_intent.succeeded").ID, `"payload": {`, `"client_secret": "[hidden]"`)
-
-	var found struct {
-		Data     []ledger.Order   `json:"data"`
-		Timeline []timeline.Entry `json:"timeline"`
-	}
-	err := json.Unmarshal([]byte(s.wantRun(0, "orders --json "+sale.Session)), &found)
-	if err != nil || len(found.Data) != 1 || found.Data[0].Reference != "order-1" || len(found.Timeline) == 0 {
-		t.Errorf("%+v, %v", found, err)
-	}
-	if lines := s.wantRun(0, "export --json"); strings.Count(lines, "\n") != 2 {
-		t.Errorf("want two lines:\n%s", lines)
-	}
-
-	s.wantRun(1, "orders nobody", `nothing matches "nobody"`)
-	s.wantRun(1, "events evt_none", "there is no event")
-	s.wantRun(2, "orders --status shipped", "choose one of pending, paid")
-	s.wantRun(2, "events --limit 0", "--limit must be")
-	s.wantRun(2, "backup", "Usage: paidonce backup FILE")
-	s.wantRun(2, "doctor --timeout 0", "above zero")
-	s.wantRun(0, "--version", s.wantRun(0, "version"))
-	s.wantRun(2, "export --from soon", "is not a date")
-}
-
-func TestCommandsMendBesideARunningServer(t *testing.T) {
-	t.Parallel()
-	s := newTestShop(t, setup{callbacks: true, vars: onlyOwnerRetries})
-	s.refuseCallbacks()
-	first, second := s.sellTo("", "", ""), s.sellTo("", "", "")
-	s.deliver(append(first.Events, second.Events...)...)
-	s.waitUntilStuck(2)
-	s.app.SetFault(nil)
-
-	s.wantRun(2, "retry", "either the IDs to retry or --all")
-	s.wantRun(1, "retry evt_none "+first.PaymentIntent, "has this ID", "Set to run again.", "1 of 2")
-	s.wantRun(0, "retry --all --json", `"changed": true`, "Set to run again: 1.")
-	s.drain()
-	s.wantRun(0, "retry --all", "nothing that can be retried")
-
-	s.wantRun(0, "replay "+first.Events.First("checkout.session.completed").ID, "Set to be replayed")
-	s.wantRun(1, "replay "+first.Events.First("payment_intent.created").ID, "is ignored")
-	s.drain()
-	s.wantMessages(outbox.OrderPaid, outbox.OrderPaid)
-	s.wantRun(0, "orders "+first.Session, "The owner retried this", "The owner replayed this event")
-	if n := len(s.app.Accepted()); n != 2 {
-		t.Errorf("the app has %d callbacks, want 2", n)
+	cmd := demo.Command(func(c *config.Config, log *slog.Logger, now func() time.Time) (demo.Server, error) {
+		c.MailsOff = config.OptionalMails
+		return startDemo(c, log, now)
+	})
+	var out strings.Builder
+	cmd.SetOut(&out)
+	cmd.SetErr(io.Discard)
+	cmd.SetArgs([]string{"--once"})
+	wantText(t, fmt.Sprint(cmd.ExecuteContext(t.Context())), "count of receipts is 0")
+	if strings.Contains(out.String(), "Nothing was sent twice") {
+		t.Errorf("a failed demo claims success:\n%s", out.String())
 	}
 }

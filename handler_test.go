@@ -8,117 +8,56 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"paidonce/e2e/shoptest"
 	"paidonce/internal/config"
-	"paidonce/internal/db"
 	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
-	"paidonce/internal/outbox"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
 	"paidonce/internal/web"
 )
 
-// post sends a body to the webhook with any signature header.
-func (s *testShop) post(path, signature string, body []byte) (int, string) {
-	return s.request(http.MethodPost, path, http.Header{"Stripe-Signature": {signature}}, bytes.NewReader(body))
-}
-
-func (s *testShop) postSigned(body []byte) (int, string) {
-	return s.post("/webhooks/stripe", stripesim.Sign(s.stripe.WebhookSecret, body, time.Now()), body)
-}
-
-// payment makes a direct payment and returns the event of its success.
-func (s *testShop) payment(reference string) stripesim.Event {
-	return s.stripe.Pay(stripesim.Payment{OrderID: reference}).Events.First("payment_intent.succeeded")
-}
-
-func (s *testShop) event(id string) inbox.Event { return must(inbox.Get(s.read(), stripe.ID(id))) }
-
-// edited returns an event with the first occurrence of some text replaced.
-func edited(t tb, e stripesim.Event, from, to string) stripesim.Event {
-	t.Helper()
-	wantText(t, string(e.Body), from)
-	e.Body = bytes.Replace(e.Body, []byte(from), []byte(to), 1)
-	return e
-}
-
 func TestOneEventFourTimesIsOneOrder(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
-	e := s.payment("order-1")
+	e := s.Payment("order-1")
 	for i, want := range []string{`{"received":true}`, `{"received":true,"duplicate":true}`, `{"received":true,"duplicate":true}`, `{"received":true,"duplicate":true}`} {
-		if status, body := s.postSigned(e.Body); status != http.StatusOK || body != want {
+		if status, body := s.PostSigned(e.Body); status != http.StatusOK || body != want {
 			t.Errorf("delivery %d: %d %s, want %s", i+1, status, body, want)
 		}
 	}
-	s.wantOnePurchase(e, 4)
+	s.WantOnePurchase(e, 4)
 }
 
 func TestOneEventManyTimesAtOnceIsOneOrder(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
-	e := s.payment("order-1")
-	s.deliverAtOnce(slices.Repeat(stripesim.Events{e}, 24)...)
-	s.wantOnePurchase(e, 24)
-}
-
-func (s *testShop) deliverAtOnce(events ...stripesim.Event) {
-	var senders sync.WaitGroup
-	for _, e := range events {
-		senders.Go(func() { s.deliver(e) })
-	}
-	senders.Wait()
-}
-
-func (s *testShop) wantOnePurchase(e stripesim.Event, deliveries int) {
-	s.t.Helper()
-	s.drain()
-	order := s.onlyOrder(ledger.Paid)
-	s.wantMessages(outbox.OrderPaid)
-	if stored := s.event(e.ID); stored.Deliveries != deliveries || stored.State != inbox.Done || !strings.Contains(string(stored.Outcome), string(order.ID)) {
-		s.t.Errorf("event is %+v, want it done after %d deliveries, naming its order", stored, deliveries)
-	}
-	if logged := strings.Count(s.logs.String(), "duplicate event ignored"); logged != deliveries-1 {
-		s.t.Errorf("%d duplicates are logged, want %d", logged, deliveries-1)
-	}
-}
-
-// breakTable makes every insert into a table fail, until mend is called.
-func (s *testShop) breakTable(table string) (mend func()) {
-	s.write(func(tx *db.Tx) error {
-		return tx.Exec(`CREATE TRIGGER broken BEFORE INSERT ON ` + table + ` BEGIN SELECT RAISE(ABORT, 'forced failure'); END`)
-	})
-	return func() { s.write(func(tx *db.Tx) error { return tx.Exec(`DROP TRIGGER broken`) }) }
-}
-
-func (s *testShop) waitForFailure(e stripesim.Event) inbox.Event {
-	s.t.Helper()
-	s.waitFor("the event's work to fail", func() bool { return s.event(e.ID).LastError != "" })
-	return s.event(e.ID)
+	e := s.Payment("order-1")
+	s.DeliverAtOnce(slices.Repeat(stripesim.Events{e}, 24)...)
+	s.WantOnePurchase(e, 24)
 }
 
 func TestFailureBetweenEventAndOrderLosesAndRepeatsNothing(t *testing.T) {
 	for _, table := range []string{"orders", "messages"} {
 		t.Run(table, func(t *testing.T) {
 			t.Parallel()
-			s := newTestShop(t, setup{vars: config.Vars{"PAIDONCE_RETRY_BASE": "1h"}})
-			mend := s.breakTable(table)
-			e := s.payment("order-1")
-			s.deliver(e)
-			wantText(t, string(s.waitForFailure(e).LastError), "forced failure")
-			if orders := s.orders(); len(orders) != 0 {
+			s := newTestShop(t, setup{Vars: config.Vars{"PAIDONCE_RETRY_BASE": "1h"}})
+			mend := s.BreakTable(table)
+			e := s.Payment("order-1")
+			s.Deliver(e)
+			wantText(t, string(s.WaitForFailure(e).LastError), "forced failure")
+			if orders := s.Orders(); len(orders) != 0 {
 				t.Fatalf("half of the work was kept: %+v", orders)
 			}
 			mend()
-			s.deliver(e, e, e) // a redelivery runs the waiting job now
-			s.wantOnePurchase(e, 4)
+			s.Deliver(e, e, e) // a redelivery runs the waiting job now
+			s.WantOnePurchase(e, 4)
 		})
 	}
 }
@@ -126,20 +65,20 @@ func TestFailureBetweenEventAndOrderLosesAndRepeatsNothing(t *testing.T) {
 func TestEventThatCannotBeStoredIsNotAcknowledged(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
-	mend := s.breakTable("jobs")
-	e := s.payment("order-1")
-	if status, body := s.postSigned(e.Body); status != http.StatusServiceUnavailable {
+	mend := s.BreakTable("jobs")
+	e := s.Payment("order-1")
+	if status, body := s.PostSigned(e.Body); status != http.StatusServiceUnavailable {
 		t.Errorf("answer is %d %s, want 503", status, body)
 	}
 	mend()
-	s.deliver(e)
-	s.wantOnePurchase(e, 1)
+	s.Deliver(e)
+	s.WantOnePurchase(e, 1)
 }
 
 func TestRefusalsNameTheLikelyCause(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
-	body, secret, now := s.payment("order-1").Body, s.stripe.WebhookSecret, time.Now()
+	body, secret, now := s.Payment("order-1").Body, s.Sim.WebhookSecret, time.Now()
 	compact := jsontext.Value(bytes.Clone(body))
 	if err := compact.Compact(); err != nil {
 		t.Fatal(err)
@@ -148,7 +87,7 @@ func TestRefusalsNameTheLikelyCause(t *testing.T) {
 	refused := func(cause stripe.Cause, advice string) func(string, []byte) {
 		return func(signature string, body []byte) {
 			t.Helper()
-			status, answer := s.post("/webhooks/stripe", signature, body)
+			status, answer := s.Post("/webhooks/stripe", signature, body)
 			wantText(t, fmt.Sprint(status, " ", answer), "400 ", `"code":"`+string(cause), advice)
 		}
 	}
@@ -164,13 +103,13 @@ func TestRefusalsNameTheLikelyCause(t *testing.T) {
 		refused(stripe.NotAnEvent, "not a Stripe event")(signed(notAnEvent))
 	}
 
-	if status := must(s.Status(s.read())); status.Events != 0 {
+	if status := must(s.Status(s.Read())); status.Events != 0 {
 		t.Errorf("%d refused events were stored", status.Events)
 	}
-	if alerts := s.alerts(alert.Refused); len(alerts) != 6 {
+	if alerts := s.OpenAlerts(alert.Refused); len(alerts) != 6 {
 		t.Errorf("the owner sees %+v, want one alert for each cause", alerts)
 	}
-	if strings.Contains(s.logs.String(), secret) {
+	if strings.Contains(s.Logs.String(), secret) {
 		t.Error("the secret is in the log")
 	}
 }
@@ -179,18 +118,18 @@ func TestFloodOfBadRequestsCannotFillTheLog(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
 	for range 500 {
-		s.post("/webhooks/stripe", "t=1,v1=00", []byte("{}"))
+		s.Post("/webhooks/stripe", "t=1,v1=00", []byte("{}"))
 	}
-	if lines := strings.Count(s.logs.String(), "\n"); lines == 0 || lines > 20 {
+	if lines := strings.Count(s.Logs.String(), "\n"); lines == 0 || lines > 20 {
 		t.Errorf("500 bad requests wrote %d lines", lines)
 	}
 }
 
 func TestEachRouteTakesOnlyItsOwnSecrets(t *testing.T) {
 	t.Parallel()
-	s := newTestShop(t, setup{vars: config.Vars{"STRIPE_WEBHOOK_SECRET": "whsec_old, whsec_new", "STRIPE_CONNECT_WEBHOOK_SECRET": "whsec_connect"}})
-	own := s.payment("order-1")
-	connected := edited(t, s.payment("order-2"), `"object": "event",`, `"object": "event", "account": "acct_1",`)
+	s := newTestShop(t, setup{Vars: config.Vars{"STRIPE_WEBHOOK_SECRET": "whsec_old, whsec_new", "STRIPE_CONNECT_WEBHOOK_SECRET": "whsec_connect"}})
+	own := s.Payment("order-1")
+	connected := shoptest.Edited(t, s.Payment("order-2"), `"object": "event",`, `"object": "event", "account": "acct_1",`)
 	for _, c := range []struct {
 		path, secret string
 		event        stripesim.Event
@@ -202,12 +141,12 @@ func TestEachRouteTakesOnlyItsOwnSecrets(t *testing.T) {
 		{"/webhooks/stripe/connect", "whsec_new", connected, 400},
 		{"/webhooks/stripe/connect", "whsec_connect", connected, 200},
 	} {
-		if status, body := s.post(c.path, stripesim.Sign(c.secret, c.event.Body, time.Now()), c.event.Body); status != c.want {
+		if status, body := s.Post(c.path, stripesim.Sign(c.secret, c.event.Body, time.Now()), c.event.Body); status != c.want {
 			t.Errorf("%s with %s: %d %s, want %d", c.path, c.secret, status, body, c.want)
 		}
 	}
-	s.drain()
-	if order := s.onlyOrder(ledger.Paid); order.Reference != "order-1" || s.event(connected.ID).State != inbox.Ignored {
+	s.Drain()
+	if order := s.OnlyOrder(ledger.Paid); order.Reference != "order-1" || s.Event(connected.ID).State != inbox.Ignored {
 		t.Errorf("a connected account's sale was not ignored: %+v", order)
 	}
 }
@@ -216,7 +155,7 @@ func TestWrongPathNamesTheRightOne(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
 	for _, path := range []string{"/webhook", "/webhooks/stripe/connect"} {
-		status, body := s.post(path, "", nil)
+		status, body := s.Post(path, "", nil)
 		wantText(t, fmt.Sprint(status, body), "404", "POST /webhooks/stripe", "STRIPE_CONNECT_WEBHOOK_SECRET")
 	}
 }
@@ -224,9 +163,9 @@ func TestWrongPathNamesTheRightOne(t *testing.T) {
 func TestThinEventIsStoredAndIgnored(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
-	s.deliver(stripesim.Event{Body: []byte(`{"id":"evt_thin","object":"v2.core.event","type":"v1.checkout.session.completed",
+	s.Deliver(stripesim.Event{Body: []byte(`{"id":"evt_thin","object":"v2.core.event","type":"v1.checkout.session.completed",
 		"created":"2026-01-02T03:04:05.678Z","livemode":false,"related_object":{"id":"cs_1","type":"checkout.session"}}`)})
-	if e := s.event("evt_thin"); e.State != inbox.Ignored || e.Object != "cs_1" || !strings.Contains(string(e.Outcome), "thin") {
+	if e := s.Event("evt_thin"); e.State != inbox.Ignored || e.Object != "cs_1" || !strings.Contains(string(e.Outcome), "thin") {
 		t.Errorf("event is %+v", e)
 	}
 }
@@ -235,53 +174,53 @@ func TestDatabaseHoldsOneMode(t *testing.T) {
 	t.Parallel()
 	live := newStripe(t, stripesim.Options{Livemode: true, Seed: 2, WebhookSecret: "whsec_both"})
 	test := newStripe(t, stripesim.Options{WebhookSecret: "whsec_both"})
-	liveShop, testShop := newTestShop(t, setup{stripe: live}), newTestShop(t, setup{stripe: test})
-	liveEvent, testEvent := liveShop.payment("live-1"), testShop.payment("test-1")
+	liveShop, testShop := newTestShop(t, setup{Sim: live}), newTestShop(t, setup{Sim: test})
+	liveEvent, testEvent := liveShop.Payment("live-1"), testShop.Payment("test-1")
 
-	liveShop.deliver(liveEvent, testEvent)
-	liveShop.drain()
-	if !liveShop.onlyOrder(ledger.Paid).Livemode || !liveShop.messages()[0].Livemode || liveShop.event(testEvent.ID).State != inbox.Ignored {
+	liveShop.Deliver(liveEvent, testEvent)
+	liveShop.Drain()
+	if !liveShop.OnlyOrder(ledger.Paid).Livemode || !liveShop.Messages()[0].Livemode || liveShop.Event(testEvent.ID).State != inbox.Ignored {
 		t.Error("a live database must keep live orders and ignore test events")
 	}
 
-	testShop.deliver(testEvent)
-	testShop.restart()
-	status, body := testShop.postSigned(liveEvent.Body)
+	testShop.Deliver(testEvent)
+	testShop.Restart()
+	status, body := testShop.PostSigned(liveEvent.Body)
 	wantText(t, fmt.Sprint(status, body), "503", "PAIDONCE_DB")
 
-	testShop.stop()
-	testShop.vars["STRIPE_SECRET_KEY"], testShop.vars["STRIPE_API_BASE"] = live.Key, live.URL
-	wantText(t, fmt.Sprint(testShop.tryStart()), "live key", "holds test data", "PAIDONCE_DB")
+	testShop.Stop()
+	testShop.Vars["STRIPE_SECRET_KEY"], testShop.Vars["STRIPE_API_BASE"] = live.Key, live.URL
+	wantText(t, fmt.Sprint(testShop.TryStart()), "live key", "holds test data", "PAIDONCE_DB")
 }
 
 func TestBodyLimit(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})
-	e := s.payment("order-1")
+	e := s.Payment("order-1")
 	largest := append(bytes.Clone(e.Body), bytes.Repeat([]byte(" "), web.MaxBody-len(e.Body))...)
 	tooLarge := append(bytes.Clone(largest), ' ')
-	header := http.Header{"Stripe-Signature": {stripesim.Sign(s.stripe.WebhookSecret, tooLarge, time.Now())}, "Expect": {"100-continue"}}
+	header := http.Header{"Stripe-Signature": {stripesim.Sign(s.Sim.WebhookSecret, tooLarge, time.Now())}, "Expect": {"100-continue"}}
 	for name, body := range map[string]io.Reader{"declared": bytes.NewReader(tooLarge), "chunked": io.MultiReader(bytes.NewReader(tooLarge))} {
-		if status, answer := s.request(http.MethodPost, "/webhooks/stripe", header, body); status != http.StatusRequestEntityTooLarge {
+		if status, answer := s.Request(http.MethodPost, "/webhooks/stripe", header, body); status != http.StatusRequestEntityTooLarge {
 			t.Errorf("%s: %d %s, want 413", name, status, answer)
 		}
 	}
-	s.deliver(stripesim.Event{Body: largest})
-	s.wantOnePurchase(e, 1)
+	s.Deliver(stripesim.Event{Body: largest})
+	s.WantOnePurchase(e, 1)
 }
 
 func TestSlowSendersCannotShutStripeOut(t *testing.T) {
 	s := newTestShop(t, setup{})
 	var slow []net.Conn
 	for range web.MaxConnections + 20 {
-		conn := must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))
+		conn := must(net.Dial("tcp", strings.TrimPrefix(s.URL, "http://")))
 		defer conn.Close()
 		fmt.Fprintf(conn, "POST /webhooks/stripe HTTP/1.1\r\nHost: x\r\nStripe-Signature: t=1\r\nContent-Length: %d\r\n\r\n{", web.MaxBody)
 		slow = append(slow, conn)
 	}
-	e := s.payment("order-1")
-	s.deliver(stripesim.Event{Body: append(bytes.Clone(e.Body), bytes.Repeat([]byte(" "), 300<<10)...)})
-	s.wantOnePurchase(e, 1)
+	e := s.Payment("order-1")
+	s.Deliver(stripesim.Event{Body: append(bytes.Clone(e.Body), bytes.Repeat([]byte(" "), 300<<10)...)})
+	s.WantOnePurchase(e, 1)
 
 	closed := make(chan struct{}, len(slow))
 	for _, conn := range slow {

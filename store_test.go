@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,8 +13,6 @@ import (
 	"time"
 
 	"paidonce/internal/db"
-	"paidonce/internal/demo/stripesim"
-	"paidonce/internal/ledger"
 )
 
 func newTestStore(t *testing.T) (s *store, path string) {
@@ -140,27 +137,5 @@ func TestUnknownDatabaseIsRefusedUntouched(t *testing.T) {
 		if !bytes.Equal(before, must(os.ReadFile(path))) {
 			t.Errorf("%s: the file was changed", want)
 		}
-	}
-}
-
-func TestDatabaseRefusesSecondOrderForOnePurchase(t *testing.T) {
-	t.Parallel()
-	s := newTestShop(t, setup{})
-	s.play(s.stripe.Checkout(stripesim.Checkout{InvoiceCreation: true}))
-	s.onlyOrder(ledger.Paid)
-	for _, column := range []string{"payment_intent", "checkout_session", "invoice"} {
-		err := s.DB.Write(context.Background(), func(tx *db.Tx) error {
-			return tx.Exec(`INSERT INTO orders (id, status, amount, amount_refunded, net, currency, livemode, created, fulfilled, details, ` + column + `)
-				SELECT 'ord_other', status, amount, 0, 0, currency, 0, created, 0, details, ` + column + ` FROM orders`)
-		})
-		wantText(t, fmt.Sprint(err), "UNIQUE constraint failed: orders."+column)
-	}
-}
-
-func TestSecondServerOnOneFileIsRefused(t *testing.T) {
-	t.Parallel()
-	first := newTestShop(t, setup{})
-	if err := stoppedShop(t, setup{vars: first.vars}).tryStart(); !errors.Is(err, db.ErrInUse) {
-		t.Errorf("the second start gave %v", err)
 	}
 }
