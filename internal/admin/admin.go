@@ -19,8 +19,9 @@ import (
 var files embed.FS
 
 const (
-	home    = "/admin"
-	policy  = "default-src 'none'; style-src 'self'; img-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	home   = "/admin"
+	policy = "default-src 'none'; style-src 'self'; img-src 'self'; frame-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 	maxForm = 16 << 10
 )
 

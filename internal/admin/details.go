@@ -26,7 +26,7 @@ func isLive(q db.Querier) (bool, error) {
 
 type eventView struct {
 	inbox.Event
-	story
+	activity
 	Live      bool
 	Payload   string // masked; empty once it is pruned
 	CanReplay bool
@@ -39,12 +39,14 @@ func (a *admin) event(r *http.Request, q db.Querier) (page, error) {
 		return page{}, err
 	}
 	t, timelineErr := timeline.OfEvent(q, e)
-	s, storyErr := a.storyOf(q, t, timelineErr)
+	s, activityErr := a.activityOf(q, t, timelineErr)
 	payload, payloadErr := inbox.MaskedPayload(q, e)
 	live, liveErr := isLive(q)
-	v := eventView{Event: e, story: s, Live: live, Payload: payload, CanReplay: e.CanReplay() && payload != "" && len(s.Concerns) == 0}
+	canReplay := e.CanReplay() && payload != "" && len(s.Concerns) == 0
+	v := eventView{Event: e, activity: s, Live: live, Payload: payload, CanReplay: canReplay}
 	v.SalePage, err = salePage(q, e.Object)
-	return page{template: "event", Title: timeline.EventName(e.Type), Tab: "events", Data: v}, errors.Join(storyErr, payloadErr, liveErr, err)
+	p := page{template: "event", Title: timeline.EventName(e.Type), Tab: "events", Data: v}
+	return p, errors.Join(activityErr, payloadErr, liveErr, err)
 }
 
 // salePage returns the page of the subscription or the sale that a Stripe object belongs to, or "".
@@ -60,7 +62,7 @@ func salePage(q db.Querier, id stripe.ID) (string, error) {
 
 type messageView struct {
 	messageRow
-	story
+	activity
 	Body      string // masked
 	SalePage  string
 	CanResend bool
@@ -72,26 +74,32 @@ func (a *admin) message(r *http.Request, q db.Querier) (page, error) {
 		return page{}, err
 	}
 	t, timelineErr := timeline.OfMessage(q, m)
-	s, storyErr := a.storyOf(q, t, timelineErr)
+	s, activityErr := a.activityOf(q, t, timelineErr)
 	row, rowErr := describeMessage(m)
 	body, bodyErr := json.Marshal(m, stripe.Lenient)
-	v := messageView{messageRow: row, story: s, SalePage: pageOf("orders", row.About.ID), CanResend: a.Config.CallbackURL != nil && m.Callback != outbox.Owed}
+	v := messageView{
+		messageRow: row,
+		activity:   s,
+		SalePage:   pageOf("orders", row.About.ID),
+		CanResend:  a.Config.CallbackURL != nil && m.Callback != outbox.Owed,
+	}
 	if m.Type == outbox.SubscriptionChanged {
 		v.SalePage = pageOf("subscriptions", row.About.ID)
 	}
 	v.Body, err = mask.JSON(body)
-	return page{template: "message", Title: timeline.MessageName(m.Type), Tab: "messages", Data: v}, errors.Join(storyErr, rowErr, bodyErr, err)
+	p := page{template: "message", Title: timeline.MessageName(m.Type), Tab: "messages", Data: v}
+	return p, errors.Join(activityErr, rowErr, bodyErr, err)
 }
 
 type mailView struct {
 	mail.Letter
-	story // empty for a receipt that is only previewed
-	Order *ledger.Order
-	Frame string
+	activity // empty for a receipt that is only previewed
+	Order    *ledger.Order
+	Frame    string
 }
 
 func mailSeq(r *http.Request) int64 {
-	seq, _ := strconv.ParseInt(r.PathValue("seq"), 10, 64) // what is no number names no mail
+	seq, _ := strconv.ParseInt(r.PathValue("seq"), 10, 64) // A bad number matches no mail, which gives a 404.
 	return seq
 }
 
@@ -118,7 +126,8 @@ func (a *admin) mailPage(r *http.Request, q db.Querier) (page, error) {
 	v := mailView{Letter: letter, Frame: r.URL.EscapedPath() + "/body"}
 	if m.Seq != 0 {
 		t, err := timeline.OfMail(q, m)
-		if v.story, err = a.storyOf(q, t, err); err != nil {
+		v.activity, err = a.activityOf(q, t, err)
+		if err != nil {
 			return page{}, err
 		}
 	}
@@ -126,9 +135,10 @@ func (a *admin) mailPage(r *http.Request, q db.Querier) (page, error) {
 	return page{template: "mail", Title: timeline.MailName(m.Kind), Tab: "orders", Data: v}, err
 }
 
-// A mail needs inline styles, and its template may be the shop's own. So it is
-// a document apart, with no origin, script or form, and fetches nothing.
-const mailPolicy = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'; base-uri 'none'; frame-ancestors 'self'"
+// mailPolicy is the content security policy of a mail's preview. A mail needs inline styles and may come from the
+// shop's own template, so it is shown in a sandboxed frame that can run no script and fetch nothing.
+const mailPolicy = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; " +
+	"form-action 'none'; base-uri 'none'; frame-ancestors 'self'"
 
 func (a *admin) mailBody(w http.ResponseWriter, r *http.Request) {
 	_, letter, err := a.letter(r, a.DB.Read(r.Context()))

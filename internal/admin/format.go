@@ -80,12 +80,21 @@ type badge struct {
 // tones covers the states of orders, subscriptions, refunds, disputes, events and deliveries.
 var tones = map[string]tone{
 	"paid": good, "active": good, "trialing": good, "succeeded": good, "won": good, "done": good, "sent": good,
-	"pending": waiting, "duplicate": waiting, "past_due": waiting, "incomplete": waiting, "under_review": waiting, "owed": waiting,
+	"pending": waiting, "duplicate": waiting, "past_due": waiting,
+	"incomplete": waiting, "under_review": waiting, "owed": waiting,
 	"failed": bad, "disputed": bad, "charged_back": bad, "unpaid": bad, "needs_response": bad, "lost": bad, "dead": bad,
 }
 
-var labels = map[string]string{"duplicate": "Paid twice", "dead": "Stopped", "done": "Handled", "owed": "Waiting", "sent": "Delivered",
-	"off": "Recorded", "dismissed": "Given up", "skipped": "Not needed"}
+var labels = map[string]string{
+	"duplicate": "Paid twice",
+	"dead":      "Stopped",
+	"done":      "Handled",
+	"owed":      "Waiting",
+	"sent":      "Delivered",
+	"off":       "Recorded",
+	"dismissed": "Given up",
+	"skipped":   "Not needed",
+}
 
 func badgeOf(state string) badge {
 	return badge{cmp.Or(labels[state], timeline.Words(state)), tones[state]}

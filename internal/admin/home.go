@@ -44,7 +44,9 @@ func (a *admin) home(r *http.Request, q db.Querier) (page, error) {
 	latest, latestErr := ledger.Orders(q, ledger.OrderFilter{}, db.Page{Limit: ordersOnHome})
 	return page{template: "home", Title: "Home", Tab: "home", Data: homeView{
 		Status: status, Stranded: stranded, Groups: groups, Stuck: stuck.HasMore, Charts: charts, Latest: latest.Data,
-		Endpoint: cmp.Or(a.Config.PublicURL, "https://your-address") + "/webhooks/stripe", Listen: inbox.ListenCommand(r.Host), Off: a.switchedOff(),
+		Endpoint: cmp.Or(a.Config.PublicURL, "https://your-address") + "/webhooks/stripe",
+		Listen:   inbox.ListenCommand(r.Host),
+		Off:      a.switchedOff(),
 	}}, errors.Join(statusErr, strandedErr, groupsErr, stuckErr, chartsErr, latestErr)
 }
 
@@ -75,7 +77,12 @@ func (a *admin) attention(r *http.Request, q db.Querier) (page, error) {
 	if len(groups) == 0 {
 		return page{redirect: home}, err
 	}
-	return page{template: "items", Title: "Needs attention", Tab: "home", Data: itemsView{groups[0].List, kind == alert.Dead || kind == alert.Failing}}, err
+	return page{
+		template: "items",
+		Title:    "Needs attention",
+		Tab:      "home",
+		Data:     itemsView{groups[0].List, kind == alert.Dead || kind == alert.Failing},
+	}, err
 }
 
 func (a *admin) stuck(_ *http.Request, q db.Querier) (page, error) {

@@ -30,16 +30,24 @@ type filter struct {
 	Chosen         bool
 }
 
-// loadList reads the page that a request's status and after select. id names a row for after.
-func loadList[T any, S ~string](r *http.Request, statuses []S, id func(T) string, read func(S, db.Page) (db.List[T], error)) (listView[T], error) {
+// loadList reads the page that the request's "status" and "after" parameters select. The function id returns a
+// row's ID, which the link to the next page passes as "after".
+func loadList[T any, S ~string](
+	r *http.Request,
+	statuses []S,
+	id func(T) string,
+	read func(S, db.Page) (db.List[T], error),
+) (listView[T], error) {
 	status, err := chosen(r, statuses)
 	if err != nil {
 		return listView[T]{}, err
 	}
 	address := func(status S, after string) string {
-		u, query := *r.URL, r.URL.Query()
+		u := *r.URL
+		query := u.Query()
 		for name, value := range map[string]string{"status": string(status), "after": after} {
-			if query.Set(name, value); value == "" {
+			query.Set(name, value)
+			if value == "" {
 				query.Del(name)
 			}
 		}
@@ -72,7 +80,12 @@ func chosen[S ~string](r *http.Request, statuses []S) (S, error) {
 	return status, nil
 }
 
-func loadOrders(r *http.Request, q db.Querier, statuses []ledger.Status, f ledger.OrderFilter) (listView[ledger.Order], error) {
+func loadOrders(
+	r *http.Request,
+	q db.Querier,
+	statuses []ledger.Status,
+	f ledger.OrderFilter,
+) (listView[ledger.Order], error) {
 	return loadList(r, statuses, func(o ledger.Order) string { return string(o.ID) },
 		func(status ledger.Status, p db.Page) (db.List[ledger.Order], error) {
 			f.Status = status
@@ -124,7 +137,8 @@ func (a *admin) messages(r *http.Request, q db.Querier) (page, error) {
 			rows := db.List[messageRow]{HasMore: messages.HasMore}
 			for _, m := range messages.Data {
 				row, rowErr := describeMessage(m)
-				rows.Data, err = append(rows.Data, row), cmp.Or(err, rowErr)
+				rows.Data = append(rows.Data, row)
+				err = cmp.Or(err, rowErr)
 			}
 			return rows, err
 		})
@@ -135,7 +149,8 @@ func (a *admin) messages(r *http.Request, q db.Querier) (page, error) {
 const unprocessed inbox.State = "unprocessed"
 
 func (a *admin) events(r *http.Request, q db.Querier) (page, error) {
-	list, err := loadList(r, []inbox.State{unprocessed, inbox.Dead, inbox.Done, inbox.Ignored}, func(e inbox.Event) string { return string(e.ID) },
+	states := []inbox.State{unprocessed, inbox.Dead, inbox.Done, inbox.Ignored}
+	list, err := loadList(r, states, func(e inbox.Event) string { return string(e.ID) },
 		func(state inbox.State, p db.Page) (db.List[inbox.Event], error) {
 			return inbox.List(q, inbox.Filter{State: state, Unfinished: state == unprocessed}, p)
 		})
@@ -165,6 +180,7 @@ func (a *admin) search(r *http.Request, q db.Querier) (page, error) {
 	case len(found.Subscriptions) == 1 && found.Subscriptions[0].ID == id:
 		p.redirect = pageOf("subscriptions", id)
 	case len(found.Subscriptions) > 0 || len(orders.Rows)+len(found.Unmatched) != 1 || orders.Newest != "":
+		// There is no single match to go to, so the results are shown.
 	case len(orders.Rows) == 1:
 		p.redirect = pageOf("orders", orders.Rows[0].ID)
 	default:
@@ -176,7 +192,8 @@ func (a *admin) search(r *http.Request, q db.Querier) (page, error) {
 func (a *admin) download(w http.ResponseWriter, r *http.Request) {
 	status, statusErr := chosen(r, ledger.Statuses)
 	f, err := export.Filter(status, r.FormValue("from"), r.FormValue("to"))
-	if err = cmp.Or(statusErr, err); err != nil {
+	err = cmp.Or(statusErr, err)
+	if err != nil {
 		a.fail(w, r, badRequest(timeline.Capital(err.Error())))
 		return
 	}

@@ -57,7 +57,8 @@ func parseTemplates(functions template.FuncMap) map[string]*template.Template {
 
 func (a *admin) show(load loader) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch p, err := load(r, a.DB.Read(r.Context())); {
+		p, err := load(r, a.DB.Read(r.Context()))
+		switch {
 		case err != nil:
 			a.fail(w, r, err)
 		case p.redirect != "":
@@ -79,14 +80,20 @@ func (a *admin) fail(w http.ResponseWriter, r *http.Request, err error) {
 	p := page{template: "problem"}
 	switch {
 	case errors.Is(err, db.ErrNotFound):
-		p.status, p.Title, p.Data = http.StatusNotFound, "Nothing here", "There is nothing at this address. Try the search box."
+		p.status = http.StatusNotFound
+		p.Title = "Nothing here"
+		p.Data = "There is nothing at this address. Try the search box."
 	case errors.As(err, new(badRequest)):
-		p.status, p.Title, p.Data = http.StatusBadRequest, "That did not work", err.Error()
+		p.status = http.StatusBadRequest
+		p.Title = "That did not work"
+		p.Data = err.Error()
 	case r.Context().Err() != nil:
 		return // the browser has gone
 	default:
 		a.Log.Error("admin page failed", "route", r.Pattern, "error", err)
-		p.status, p.Title, p.Data = http.StatusInternalServerError, "Something went wrong", "Try again in a moment. The cause was: "+err.Error()
+		p.status = http.StatusInternalServerError
+		p.Title = "Something went wrong"
+		p.Data = "Try again in a moment. The cause was: " + err.Error()
 	}
 	a.render(w, r, p)
 }
@@ -94,9 +101,12 @@ func (a *admin) fail(w http.ResponseWriter, r *http.Request, err error) {
 func (a *admin) render(w http.ResponseWriter, r *http.Request, p page) {
 	p.Shop = "paidonce"
 	if s := sessionOf(r); s != nil {
-		p.Shop, p.SignedIn = cmp.Or(a.Config.ShopName, p.Shop), true
-		state, _ := shop.ReadState(a.DB.Read(r.Context())) // a page that tells of a broken database goes without its badge
-		p.TestMode, p.Notice = state.Mode == shop.Test, s.notice.Swap(nil)
+		p.Shop = cmp.Or(a.Config.ShopName, p.Shop)
+		p.SignedIn = true
+		// The error is ignored so that a page that reports a broken database can still be shown, without its badge.
+		state, _ := shop.ReadState(a.DB.Read(r.Context()))
+		p.TestMode = state.Mode == shop.Test
+		p.Notice = s.notice.Swap(nil)
 	}
 	var html bytes.Buffer
 	if err := a.templates[p.template].ExecuteTemplate(&html, "layout", p); err != nil {

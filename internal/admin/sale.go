@@ -14,32 +14,32 @@ import (
 	"paidonce/internal/stripe"
 )
 
-// story is a timeline, and what in it needs the owner.
-type story struct {
+// activity is the timeline that a page shows, with the items in it that need the owner's attention.
+type activity struct {
 	*timeline.Timeline
 	Concerns []attention.Item
 }
 
-func (a *admin) storyOf(q db.Querier, t *timeline.Timeline, err error) (story, error) {
+func (a *admin) activityOf(q db.Querier, t *timeline.Timeline, err error) (activity, error) {
 	if err != nil {
-		return story{}, err
+		return activity{}, err
 	}
 	items, err := a.Attention.OfJobs(q, t.Stuck)
-	return story{t, items}, err
+	return activity{t, items}, err
 }
 
-func (a *admin) saleStory(q db.Querier, sale int64) (story, error) {
+func (a *admin) saleActivity(q db.Querier, sale int64) (activity, error) {
 	t, err := timeline.OfSale(q, sale)
 	if err != nil {
-		return story{}, err
+		return activity{}, err
 	}
 	items, err := a.Attention.OfSale(q, sale, t)
-	return story{t, items}, err
+	return activity{t, items}, err
 }
 
 type orderView struct {
 	ledger.Order
-	story
+	activity
 	AtStripe  stripe.ID // what its link to the Dashboard opens
 	NoReceipt error     // why none can be sent
 }
@@ -56,7 +56,7 @@ func (v orderView) RefundsNeedSum() bool {
 
 // paymentView is a sale that has no order.
 type paymentView struct {
-	story
+	activity
 	ID      stripe.ID
 	Live    bool
 	Payment *ledger.UnmatchedPayment // nil if no money is known to have come in
@@ -70,7 +70,7 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	s, err := a.saleStory(q, sale)
+	s, err := a.saleActivity(q, sale)
 	if err != nil {
 		return page{}, err
 	}
@@ -78,7 +78,13 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 		if err == nil && string(o.ID) != id {
 			return page{redirect: pageOf("orders", o.ID)}, nil
 		}
-		atStripe := cmp.Or(o.PaymentIntent, o.Invoice, o.Subscription, o.CheckoutSession, stripe.ID(strings.TrimPrefix(id, "ord_")))
+		atStripe := cmp.Or(
+			o.PaymentIntent,
+			o.Invoice,
+			o.Subscription,
+			o.CheckoutSession,
+			stripe.ID(strings.TrimPrefix(id, "ord_")),
+		)
 		return page{template: "order", Title: "Order of " + o.Total.String(), Tab: "orders",
 			Data: &orderView{o, s, atStripe, a.Actions.CanSendReceipt(o)}}, err
 	}
@@ -91,7 +97,7 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 
 type subscriptionView struct {
 	ledger.Subscription
-	story
+	activity
 	Orders listView[ledger.Order]
 }
 
@@ -100,7 +106,9 @@ func (a *admin) subscription(r *http.Request, q db.Querier) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	s, storyErr := a.saleStory(q, sub.Sale)
+	s, activityErr := a.saleActivity(q, sub.Sale)
 	orders, err := loadOrders(r, q, nil, ledger.OrderFilter{Subscription: sub.ID})
-	return page{template: "subscription", Title: "Subscription", Tab: "subscriptions", Data: subscriptionView{sub, s, orders}}, errors.Join(storyErr, err)
+	view := subscriptionView{Subscription: sub, activity: s, Orders: orders}
+	p := page{template: "subscription", Title: "Subscription", Tab: "subscriptions", Data: view}
+	return p, errors.Join(activityErr, err)
 }

@@ -40,7 +40,8 @@ func (a *admin) signedIn(next http.Handler) http.Handler {
 		if r.Method == http.MethodPost {
 			wanted = r.Referer()
 		}
-		if wanted = local(wanted); wanted != home {
+		wanted = local(wanted)
+		if wanted != home {
 			to += "?next=" + url.QueryEscape(wanted)
 		}
 		http.Redirect(w, r, to, http.StatusSeeOther)
@@ -70,11 +71,14 @@ func (a *admin) askPassword(w http.ResponseWriter, r *http.Request, status int, 
 }
 
 func (a *admin) signIn(w http.ResponseWriter, r *http.Request) {
-	// Digests have one length, so the time taken tells nothing of the password's.
-	given, wanted := sha256.Sum256([]byte(strings.TrimSpace(r.PostFormValue("password")))), sha256.Sum256([]byte(a.Config.AdminPassword))
-	right, client := subtle.ConstantTimeCompare(given[:], wanted[:]) == 1, clientOf(r, a.Config.OnFly)
+	// Comparing hashes, which all have one length, keeps the time taken from revealing the password's length.
+	given := sha256.Sum256([]byte(strings.TrimSpace(r.PostFormValue("password"))))
+	wanted := sha256.Sum256([]byte(a.Config.AdminPassword))
+	right := subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
+	client := clientOf(r, a.Config.OnFly)
+	admitted := a.guesses.admit(client, right, a.DB.Now())
 	switch {
-	case !a.guesses.admit(client, right, a.DB.Now()):
+	case !admitted:
 		w.Header().Set("Retry-After", strconv.Itoa(int(guessEvery.Seconds())))
 		a.askPassword(w, r, http.StatusTooManyRequests, "Too many wrong passwords. Wait a minute, then try again.")
 	case !right:
@@ -95,8 +99,20 @@ func (a *admin) signOut(w http.ResponseWriter, r *http.Request) {
 
 func (a *admin) setCookie(w http.ResponseWriter, r *http.Request, token string, seconds int) {
 	// TLS ends at a proxy. A forged header would only make the sender's own cookie stricter.
-	https := strings.HasPrefix(r.Header.Get("X-Forwarded-Proto"), "https") || strings.HasPrefix(r.Header.Get("Origin"), "https:") ||
+	https := strings.HasPrefix(r.Header.Get("X-Forwarded-Proto"), "https") ||
+		strings.HasPrefix(r.Header.Get("Origin"), "https:") ||
 		a.Config.PublicURL == "https://"+r.Host
 	// Lax, so that a link in an alert's mail opens its order.
-	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: token, Path: home, MaxAge: seconds, HttpOnly: true, Secure: https, SameSite: http.SameSiteLaxMode})
+	http.SetCookie(
+		w,
+		&http.Cookie{
+			Name:     cookieName,
+			Value:    token,
+			Path:     home,
+			MaxAge:   seconds,
+			HttpOnly: true,
+			Secure:   https,
+			SameSite: http.SameSiteLaxMode,
+		},
+	)
 }

@@ -15,10 +15,10 @@ const (
 	guessEvery  = time.Minute
 )
 
-// throttle slows down wrong passwords, for each address. Addresses share a
-// fixed number of allowances, by a hash that nobody outside can predict: that
-// bounds both memory and the guesses of all addresses together, and a stranger
-// cannot aim at the owner's allowance. Sessions never pass through it.
+// throttle limits how often each client address may try a wrong password. Addresses are hashed into a fixed number
+// of rate limiters, which bounds both the memory used and the guesses of all addresses together. The hash has a
+// random seed, so a stranger cannot choose an address that shares the owner's limiter. Requests that are already
+// signed in are never throttled.
 type throttle struct {
 	mu         sync.Mutex
 	seed       maphash.Seed

@@ -73,17 +73,27 @@ func New(o Options) http.Handler {
 		mux.Handle(route.method+" "+route.path, a.answer(route.serve))
 		mux.HandleFunc(route.path, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Allow", route.method)
-			web.Error(w, http.StatusMethodNotAllowed, "method_not_allowed", fmt.Sprintf("%s takes %s, not %.20s.", route.path, route.method, r.Method))
+			web.Error(
+				w,
+				http.StatusMethodNotAllowed,
+				"method_not_allowed",
+				fmt.Sprintf("%s takes %s, not %.20s.", route.path, route.method, r.Method),
+			)
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		web.Error(w, http.StatusNotFound, "not_found", fmt.Sprintf("There is no route %.100q. docs/openapi.yaml lists them.", r.URL.Path))
+		web.Error(
+			w,
+			http.StatusNotFound,
+			"not_found",
+			fmt.Sprintf("There is no route %.100q. docs/openapi.yaml lists them.", r.URL.Path),
+		)
 	})
 	return a.authorize(mux)
 }
 
 func (a *api) authorize(next http.Handler) http.HandlerFunc {
-	// Digests are compared, so that the time taken does not tell the key's length either.
+	// Comparing hashes, which all have one length, keeps the time taken from revealing the key's length.
 	key := sha256.Sum256([]byte(a.Config.APIKey))
 	return func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -91,11 +101,15 @@ func (a *api) authorize(next http.Handler) http.HandlerFunc {
 		var code, message string
 		switch {
 		case a.Config.APIKey == "":
-			code, message = "api_closed", "The API is closed. To open it, set PAIDONCE_API_KEY to a long random string (openssl rand -hex 24) and restart."
+			code = "api_closed"
+			message = "The API is closed. To open it, set PAIDONCE_API_KEY to a long random string " +
+				"(openssl rand -hex 24) and restart."
 		case !strings.EqualFold(scheme, "Bearer"):
-			code, message = "unauthorized", "Send the value of PAIDONCE_API_KEY in the header Authorization: Bearer <key>."
+			code = "unauthorized"
+			message = "Send the value of PAIDONCE_API_KEY in the header Authorization: Bearer <key>."
 		case subtle.ConstantTimeCompare(key[:], given[:]) != 1:
-			code, message = "unauthorized", "The bearer token is not the value of PAIDONCE_API_KEY."
+			code = "unauthorized"
+			message = "The bearer token is not the value of PAIDONCE_API_KEY."
 		default:
 			next.ServeHTTP(w, r)
 			return
@@ -108,7 +122,8 @@ func (a *api) authorize(next http.Handler) http.HandlerFunc {
 func (a *api) answer(serve endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := serve(r)
-		switch p, known := errors.AsType[*web.Problem](err); {
+		p, known := errors.AsType[*web.Problem](err)
+		switch {
 		case err == nil:
 			web.JSON(w, http.StatusOK, body)
 		case known:
@@ -117,7 +132,12 @@ func (a *api) answer(serve endpoint) http.HandlerFunc {
 			if r.Context().Err() == nil {
 				a.Log.Error("API request failed", "route", r.Pattern, "error", err)
 			}
-			web.Error(w, http.StatusInternalServerError, "internal", "The request failed, and is safe to repeat. The server's log has the cause.")
+			web.Error(
+				w,
+				http.StatusInternalServerError,
+				"internal",
+				"The request failed, and is safe to repeat. The server's log has the cause.",
+			)
 		}
 	}
 }

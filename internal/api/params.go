@@ -22,17 +22,25 @@ type param func(value string) error
 // params are the query parameters of a route, by name.
 type params map[string]param
 
-// read refuses whatever it cannot use: a filter that was skipped would answer
-// with other people's orders.
+// read applies a request's query parameters. An unknown, repeated or empty one is an error. If a mistyped filter
+// such as "emial" were skipped, the answer would hold every buyer's orders.
 func (p params) read(r *http.Request) error {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return invalid("The query cannot be read: %v.", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
-		switch set, value := p[name], strings.TrimSpace(query.Get(name)); {
+		set := p[name]
+		value := strings.TrimSpace(query.Get(name))
+		switch {
 		case set == nil:
-			return web.Problemf(http.StatusBadRequest, "unknown_parameter", "There is no parameter %.100q. This route takes %s.", name, p.names())
+			return web.Problemf(
+				http.StatusBadRequest,
+				"unknown_parameter",
+				"There is no parameter %.100q. This route takes %s.",
+				name,
+				p.names(),
+			)
 		case len(query[name]) > 1:
 			return invalid("The parameter %s is given more than once.", name)
 		case value == "":
@@ -59,7 +67,9 @@ func invalid(format string, args ...any) error {
 
 // party adds the parameters that say who bought.
 func (p params) party(to *ledger.Party) params {
-	p["customer"], p["email"], p["client_reference_id"] = text(&to.Customer), email(&to.Email), text(&to.ClientReferenceID)
+	p["customer"] = text(&to.Customer)
+	p["email"] = email(&to.Email)
+	p["client_reference_id"] = text(&to.ClientReferenceID)
 	return p
 }
 
@@ -67,7 +77,8 @@ func (p params) party(to *ledger.Party) params {
 func (p params) paging(to *db.Page) params {
 	p["starting_after"] = text(&to.After)
 	p["limit"] = func(value string) (err error) {
-		if to.Limit, err = strconv.Atoi(value); err != nil || to.Limit < 1 || to.Limit > db.MaxLimit {
+		to.Limit, err = strconv.Atoi(value)
+		if err != nil || to.Limit < 1 || to.Limit > db.MaxLimit {
 			return fmt.Errorf("must be a whole number from 1 to %d", db.MaxLimit)
 		}
 		return nil
@@ -92,23 +103,30 @@ func email(to *string) param {
 
 func oneOf[S ~string](to *S, allowed []S) param {
 	return func(value string) error {
-		if *to = S(strings.ToLower(value)); !slices.Contains(allowed, *to) {
+		*to = S(strings.ToLower(value))
+		if !slices.Contains(allowed, *to) {
 			return fmt.Errorf("must be one of %v", allowed)
 		}
 		return nil
 	}
 }
 
-// listed words the one way in which a list is not found.
-func listed[T any](list db.List[T], err error) (any, error) {
+// listResponse turns the result of reading a list into a response. Such a read returns db.ErrNotFound only when
+// starting_after names an unknown ID.
+func listResponse[T any](list db.List[T], err error) (any, error) {
 	if errors.Is(err, db.ErrNotFound) {
 		return nil, invalid("The parameter starting_after names nothing in this list.")
 	}
 	return list, err
 }
 
-// named returns what a path's {id} names.
-func named[ID ~string, T any](r *http.Request, q db.Querier, what string, get func(db.Querier, ID) (T, error)) (any, error) {
+// getByPathID reads the object that the path's {id} names, and answers 404 if there is none.
+func getByPathID[ID ~string, T any](
+	r *http.Request,
+	q db.Querier,
+	what string,
+	get func(db.Querier, ID) (T, error),
+) (any, error) {
 	v, err := get(q, pathID[ID](r))
 	if errors.Is(err, db.ErrNotFound) {
 		return nil, web.Problemf(http.StatusNotFound, "not_found", "There is no %s %.100q.", what, pathID[ID](r))

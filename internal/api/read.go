@@ -28,20 +28,20 @@ func (a *api) events(r *http.Request) (any, error) {
 	if err := (params{"state": oneOf(&f.State, inbox.States)}).paging(&page).read(r); err != nil {
 		return nil, err
 	}
-	return listed(inbox.List(a.read(r), f, page))
+	return listResponse(inbox.List(a.read(r), f, page))
 }
 
 func (a *api) event(r *http.Request) (any, error) {
 	if err := (params{}).read(r); err != nil {
 		return nil, err
 	}
-	return named(r, a.read(r), "event", inbox.Get)
+	return getByPathID(r, a.read(r), "event", inbox.Get)
 }
 
 func (a *api) orders(r *http.Request) (any, error) {
 	var f ledger.OrderFilter
 	var page db.Page
-	var patience time.Duration
+	var timeout time.Duration
 	err := params{
 		"id":               text(&f.ID),
 		"status":           oneOf(&f.Status, ledger.Statuses),
@@ -50,42 +50,43 @@ func (a *api) orders(r *http.Request) (any, error) {
 		"checkout_session": text(&f.CheckoutSession),
 		"invoice":          text(&f.Invoice),
 		"subscription":     text(&f.Subscription),
-		"wait":             wait(&patience),
+		"wait":             wait(&timeout),
 	}.party(&f.Party).paging(&page).read(r)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.waitUntilPaid(r, f, patience); err != nil {
+	if err := a.waitUntilPaid(r, f, timeout); err != nil {
 		return nil, err
 	}
-	return listed(ledger.Orders(a.read(r), f, page))
+	return listResponse(ledger.Orders(a.read(r), f, page))
 }
 
 func (a *api) order(r *http.Request) (any, error) {
-	var patience time.Duration
-	if err := (params{"wait": wait(&patience)}).read(r); err != nil {
+	var timeout time.Duration
+	if err := (params{"wait": wait(&timeout)}).read(r); err != nil {
 		return nil, err
 	}
-	if err := a.waitUntilPaid(r, ledger.OrderFilter{ID: pathID[ledger.OrderID](r)}, patience); err != nil {
+	if err := a.waitUntilPaid(r, ledger.OrderFilter{ID: pathID[ledger.OrderID](r)}, timeout); err != nil {
 		return nil, err
 	}
-	return named(r, a.read(r), "order", ledger.GetOrder)
+	return getByPathID(r, a.read(r), "order", ledger.GetOrder)
 }
 
 func (a *api) subscriptions(r *http.Request) (any, error) {
 	var f ledger.SubscriptionFilter
 	var page db.Page
-	if err := (params{"status": oneOf(&f.Status, stripe.SubscriptionStatuses)}).party(&f.Party).paging(&page).read(r); err != nil {
+	accepted := params{"status": oneOf(&f.Status, stripe.SubscriptionStatuses)}.party(&f.Party).paging(&page)
+	if err := accepted.read(r); err != nil {
 		return nil, err
 	}
-	return listed(ledger.Subscriptions(a.read(r), f, page))
+	return listResponse(ledger.Subscriptions(a.read(r), f, page))
 }
 
 func (a *api) subscription(r *http.Request) (any, error) {
 	if err := (params{}).read(r); err != nil {
 		return nil, err
 	}
-	return named(r, a.read(r), "subscription", ledger.GetSubscription)
+	return getByPathID(r, a.read(r), "subscription", ledger.GetSubscription)
 }
 
 func (a *api) unmatchedPayments(r *http.Request) (any, error) {
@@ -94,7 +95,7 @@ func (a *api) unmatchedPayments(r *http.Request) (any, error) {
 	if err := (params{"email": email(&address)}).paging(&page).read(r); err != nil {
 		return nil, err
 	}
-	return listed(ledger.UnmatchedPayments(a.read(r), address, page))
+	return listResponse(ledger.UnmatchedPayments(a.read(r), address, page))
 }
 
 func (a *api) messages(r *http.Request) (any, error) {
@@ -102,12 +103,13 @@ func (a *api) messages(r *http.Request) (any, error) {
 	if err := (params{}).paging(&page).read(r); err != nil {
 		return nil, err
 	}
-	return listed(outbox.Messages(a.read(r), outbox.MessageFilter{}, page))
+	return listResponse(outbox.Messages(a.read(r), outbox.MessageFilter{}, page))
 }
 
 func (a *api) access(r *http.Request) (any, error) {
 	var ask access.Question
-	if err := (params{"plan": text(&ask.Plan), "product": text(&ask.Product)}).party(&ask.Party).read(r); err != nil {
+	accepted := params{"plan": text(&ask.Plan), "product": text(&ask.Product)}.party(&ask.Party)
+	if err := accepted.read(r); err != nil {
 		return nil, err
 	}
 	if ask.Party == (ledger.Party{}) {

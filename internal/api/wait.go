@@ -15,11 +15,11 @@ import (
 
 const (
 	maxWait = 60 * time.Second
-	// A command beside the server commits without waking anyone.
+	// Commits by another process, such as a command, do not signal this one, so a waiting request also polls.
 	pollEvery = time.Second
-	// Between two looks a request rests this long for each request that waits, so
-	// that together they make at most 500 queries a second however busy the writer is.
-	restEach = 2 * time.Millisecond
+	// After each query, a request pauses this long for every request that is waiting. For example, 100 requests
+	// pause for 200 ms each. Together they then make at most 500 queries a second, however busy the writer is.
+	pausePerWaiter = 2 * time.Millisecond
 )
 
 func wait(to *time.Duration) param {
@@ -27,7 +27,8 @@ func wait(to *time.Duration) param {
 		if _, err := strconv.ParseFloat(value, 64); err == nil {
 			value += "s"
 		}
-		if *to, err = time.ParseDuration(strings.ToLower(value)); err != nil || *to < 0 || *to > maxWait {
+		*to, err = time.ParseDuration(strings.ToLower(value))
+		if err != nil || *to < 0 || *to > maxWait {
 			return fmt.Errorf("must be a time such as 5s, and at most %.0fs", maxWait.Seconds())
 		}
 		return nil
@@ -36,13 +37,13 @@ func wait(to *time.Duration) param {
 
 // waitUntilPaid returns once an order that f selects has been paid, the time is
 // up, or the server begins to stop. Only a failed query is an error.
-func (a *api) waitUntilPaid(r *http.Request, f ledger.OrderFilter, patience time.Duration) error {
-	if patience == 0 {
+func (a *api) waitUntilPaid(r *http.Request, f ledger.OrderFilter, timeout time.Duration) error {
+	if timeout == 0 {
 		return nil
 	}
 	a.waiting.Add(1)
 	defer a.waiting.Add(-1)
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
 	// pause reports whether to go on waiting.
 	pause := func(longest time.Duration, wake <-chan struct{}) bool {
@@ -59,12 +60,17 @@ func (a *api) waitUntilPaid(r *http.Request, f ledger.OrderFilter, patience time
 
 	f.WasPaid = true
 	for {
-		changed := a.DB.Changed() // taken first, so that no commit falls between the look and the pause
+		// Get the channel before the query, so that a commit just after the query still wakes this request.
+		changed := a.DB.Changed()
 		paid, err := ledger.Orders(a.read(r), f, db.Page{Limit: 1})
 		if err != nil || len(paid.Data) > 0 {
 			return err
 		}
-		if !pause(time.Duration(a.waiting.Load())*restEach, nil) || !pause(pollEvery, changed) {
+		keepWaiting := pause(time.Duration(a.waiting.Load())*pausePerWaiter, nil)
+		if keepWaiting {
+			keepWaiting = pause(pollEvery, changed)
+		}
+		if !keepWaiting {
 			return nil
 		}
 	}

@@ -24,7 +24,8 @@ func post[Request, Result any](write func(context.Context, Request) (Result, err
 			return nil, err
 		}
 		var request Request
-		if err := json.UnmarshalRead(http.MaxBytesReader(nil, r.Body, maxBody), &request, json.RejectUnknownMembers(true)); err != nil {
+		body := http.MaxBytesReader(nil, r.Body, maxBody)
+		if err := json.UnmarshalRead(body, &request, json.RejectUnknownMembers(true)); err != nil {
 			return nil, badBody(err)
 		}
 		result, err := write(r.Context(), request)
@@ -47,8 +48,14 @@ var writeStatuses = map[billing.Code]int{
 }
 
 // jsonKinds names what a Go type is in JSON.
-var jsonKinds = map[reflect.Kind]string{reflect.String: "a string", reflect.Int64: "a whole number, with no quotes or decimal point", reflect.Bool: "true or false",
-	reflect.Slice: "an array", reflect.Map: "an object", reflect.Struct: "an object"}
+var jsonKinds = map[reflect.Kind]string{
+	reflect.String: "a string",
+	reflect.Int64:  "a whole number, with no quotes or decimal point",
+	reflect.Bool:   "true or false",
+	reflect.Slice:  "an array",
+	reflect.Map:    "an object",
+	reflect.Struct: "an object",
+}
 
 func badBody(err error) error {
 	if errors.As(err, new(*http.MaxBytesError)) {
@@ -57,13 +64,27 @@ func badBody(err error) error {
 	e, wellFormed := errors.AsType[*json.SemanticError](err)
 	switch {
 	case !wellFormed:
-		return web.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object: %.200s.", strings.TrimPrefix(err.Error(), "jsontext: "))
+		return web.Problemf(
+			http.StatusBadRequest,
+			"invalid_json",
+			"The body must be one JSON object: %.200s.",
+			strings.TrimPrefix(err.Error(), "jsontext: "),
+		)
 	case e.JSONPointer == "":
 		return web.Problemf(http.StatusBadRequest, "invalid_json", "The body must be one JSON object, in braces.")
 	case errors.Is(err, json.ErrUnknownName):
-		return web.Problemf(http.StatusBadRequest, "unknown_parameter", "There is no field %.100q. docs/openapi.yaml lists them.", fieldAt(e.JSONPointer))
+		return web.Problemf(
+			http.StatusBadRequest,
+			"unknown_parameter",
+			"There is no field %.100q. docs/openapi.yaml lists them.",
+			fieldAt(e.JSONPointer),
+		)
 	case errors.Is(err, billing.ErrNotPositive):
-		return invalid("The field %s %v, with no quotes or decimal point.", fieldAt(e.JSONPointer), billing.ErrNotPositive)
+		return invalid(
+			"The field %s %v, with no quotes or decimal point.",
+			fieldAt(e.JSONPointer),
+			billing.ErrNotPositive,
+		)
 	}
 	return invalid("The field %.100s must be %s.", fieldAt(e.JSONPointer), jsonKinds[e.GoType.Kind()])
 }

@@ -21,15 +21,18 @@ import (
 )
 
 const (
-	// keyLife is the longest that Stripe is taken to keep a key. It promises a
-	// day, and nothing here relies on it keeping one at all.
-	keyLife   = 48 * time.Hour
-	clockSkew = 15 * time.Minute // webhooks stop verifying at a third of this
-	maxSends  = 3                // under one key, in one attempt
-	maxSteps  = 20               // the record keeps the progress, so a repeat goes further
+	// keyLife is the longest that we expect Stripe to remember an idempotency key. Stripe promises at least a day.
+	// The code is still correct if Stripe forgets a key sooner.
+	keyLife = 48 * time.Hour
+	// clockSkew is how far our clock may be from Stripe's. Webhooks already fail to verify at five minutes.
+	clockSkew = 15 * time.Minute
+	// maxSends is how many failed sends one attempt allows.
+	maxSends = 3
+	// maxSteps bounds one attempt. Progress is saved in the record, so a repeated request continues from there.
+	maxSteps = 20
 )
 
-// attempt is one go at a request. No other runs for its reference meanwhile.
+// An attempt carries out one request. Only one attempt runs for a reference at a time.
 type attempt struct {
 	*Writer
 	request
@@ -37,15 +40,17 @@ type attempt struct {
 	failures int
 }
 
-// errAgain reports that a step has moved the record on, and another is due.
+// errAgain tells run to take another step. The caller sees its text only if maxSteps is reached.
 var errAgain = errors.New("Stripe has seen this reference many times")
 
 func (a *attempt) run(ctx context.Context) (o object, err error) {
-	if a.rec, err = load(a.DB.Read(ctx), a.scope, a.reference); err != nil {
+	a.rec, err = load(a.DB.Read(ctx), a.scope, a.reference)
+	if err != nil {
 		return object{}, err
 	}
 	for range maxSteps {
-		if o, err = a.step(ctx); !errors.Is(err, errAgain) {
+		o, err = a.step(ctx)
+		if !errors.Is(err, errAgain) {
 			break
 		}
 	}
@@ -59,7 +64,8 @@ func (a *attempt) run(ctx context.Context) (o object, err error) {
 }
 
 func (a *attempt) step(ctx context.Context) (object, error) {
-	if bound := a.rec.state == unknown || a.rec.state == created; bound && a.rec.digest != a.digest {
+	mayHaveObject := a.rec.state == unknown || a.rec.state == created
+	if mayHaveObject && a.rec.digest != a.digest {
 		return object{}, a.conflict()
 	}
 	if a.rec.state == created {
@@ -90,14 +96,18 @@ func (a *attempt) reread(ctx context.Context) (object, error) {
 	if err != nil || o.Status != stripe.Expired {
 		return o, err
 	}
-	// A restored database may have forgotten that the session was replaced already.
+	// The session has expired, so a new one is needed. The next step searches for one first, because a database
+	// that was restored from a backup may not know that the session has been replaced already.
 	now := a.DB.Now()
-	a.rec.state, a.rec.object, a.rec.since, a.rec.sent = expired, "", latest(o.Created.UTC(), now.Add(-keyLife)), now
+	a.rec.state = expired
+	a.rec.object = ""
+	a.rec.since = latest(o.Created.UTC(), now.Add(-keyLife))
+	a.rec.sent = now
 	a.rec.generation++
 	return object{}, errAgain
 }
 
-// listing is one of Stripe's lists, narrowed.
+// A listing is one of Stripe's lists with a filter.
 type listing struct {
 	path  string
 	query url.Values
@@ -113,7 +123,8 @@ func (a *attempt) listings() []listing {
 	ofPayment := listing{refundsPath, url.Values{"payment_intent": {a.payment}}}
 	// After a refusal the reference's earlier body may have been for another
 	// payment, or for the other kind of object.
-	switch anyBody := a.rec.state == refused; {
+	anyBody := a.rec.state == refused
+	switch {
 	case a.scope == refundScope && anyBody:
 		return []listing{ofPayment, {refundsPath, window}}
 	case a.scope == refundScope:
@@ -145,7 +156,7 @@ func (a *attempt) search(ctx context.Context) (*object, error) {
 	return nil, nil
 }
 
-// send records the request, sends it, and records what that shows.
+// send saves the request in the record, sends it to Stripe, and saves the outcome.
 func (a *attempt) send(ctx context.Context) (object, error) {
 	rec, now := a.rec, a.DB.Now()
 	inDoubt := rec.state == unknown
@@ -156,13 +167,17 @@ func (a *attempt) send(ctx context.Context) (object, error) {
 		}
 		var values form.Values
 		form.AppendTo(&values, params)
-		rec.form, rec.email = values.Encode(), a.email
+		rec.form = values.Encode()
+		rec.email = a.email
 	}
 	if rec.state == unsent {
 		rec.since = now.Add(-clockSkew)
 	}
-	// What is older than any key has just been searched for the last time.
-	rec.digest, rec.state, rec.since, rec.sent = a.digest, unknown, latest(rec.since, now.Add(-keyLife)), now
+	// The search before this send covered everything older than keyLife, so later searches can skip that time.
+	rec.since = latest(rec.since, now.Add(-keyLife))
+	rec.digest = a.digest
+	rec.state = unknown
+	rec.sent = now
 	if err := a.save(ctx, rec); err != nil {
 		return object{}, err
 	}
@@ -176,27 +191,29 @@ func (a *attempt) send(ctx context.Context) (object, error) {
 		err = a.adopt(ctx, o)
 	}
 	if err == nil && replayed(answer.Header) {
-		err = errAgain // a replay shows the object as it was at first
+		// Stripe replays the object as it was when it was created, so the next step reads its current state.
+		err = errAgain
 	}
 	return o, err
 }
 
-// failed records what a failed send proves. inDoubt is whether an earlier send
-// under this key has an unknown outcome.
+// failed updates the record after a failed send, and returns errAgain if another step should follow. inDoubt is
+// true if an earlier send under this key has an unknown outcome, and so may have created an object.
 func (a *attempt) failed(ctx context.Context, e *client.Error, inDoubt bool) error {
 	rec := a.rec
 	clientError := e.Status/100 == 4
 	otherParams := e.Type == "idempotency_error" && e.Status != http.StatusConflict
-	spent := otherParams || clientError && replayed(e.Header)
+	keyUsedUp := otherParams || clientError && replayed(e.Header)
 	switch {
-	case spent:
+	case keyUsedUp:
 		rec.state = refused
 		rec.generation++
-	case judged(e):
+	case refusedForContent(e):
 		// Stripe keeps some refusals under the key and not others. The next send finds out which.
 		rec.state = refused
 	case clientError && e.Status != http.StatusConflict && !inDoubt:
-		// Turned away at the door, which says nothing of any send but this one.
+		// Stripe rejected the request before running it, as it does for a bad API key or a rate limit. That proves
+		// that nothing was created only if there was no earlier send with an unknown outcome.
 		rec.state = refused
 	}
 	if otherParams || replayed(e.Header) {
@@ -205,11 +222,14 @@ func (a *attempt) failed(ctx context.Context, e *client.Error, inDoubt bool) err
 	if err := a.save(ctx, rec); err != nil {
 		return err
 	}
-	if spent {
+	if keyUsedUp {
 		return errAgain
 	}
-	// Stripe advises against repeating a 500, but the search before the repeat may settle it.
-	if a.failures++; clientError && !e.Passing || e.RetryAfter > 0 || a.failures == maxSends {
+	// Stripe advises against repeating a request that got a 500. The next step is still worth taking, because it
+	// begins with a search that may find the object.
+	a.failures++
+	permanent := clientError && !e.Passing
+	if permanent || e.RetryAfter > 0 || a.failures == maxSends {
 		return e
 	}
 	if clock.Sleep(ctx, a.Stripe.RetryWait<<(a.failures-1)) != nil {
@@ -218,10 +238,11 @@ func (a *attempt) failed(ctx context.Context, e *client.Error, inDoubt bool) err
 	return errAgain
 }
 
-// judged reports whether Stripe refused a request for what it says, and not for
-// who sent it or when.
-func judged(e *client.Error) bool {
-	return !e.Passing && slices.Contains([]int{http.StatusBadRequest, http.StatusPaymentRequired, http.StatusNotFound}, e.Status)
+// refusedForContent reports whether Stripe refused a request because of its parameters, and not because of the
+// API key or a rate limit.
+func refusedForContent(e *client.Error) bool {
+	return !e.Passing &&
+		slices.Contains([]int{http.StatusBadRequest, http.StatusPaymentRequired, http.StatusNotFound}, e.Status)
 }
 
 func replayed(h http.Header) bool { return h.Get("Idempotent-Replayed") == "true" }
@@ -229,7 +250,9 @@ func replayed(h http.Header) bool { return h.Get("Idempotent-Replayed") == "true
 // adopt records an object as the reference's.
 func (a *attempt) adopt(ctx context.Context, o object) error {
 	rec := a.rec
-	rec.state, rec.object, rec.digest = created, o.ID, cmp.Or(o.Metadata[digestKey], a.digest)
+	rec.state = created
+	rec.object = o.ID
+	rec.digest = cmp.Or(o.Metadata[digestKey], a.digest)
 	if err := a.save(ctx, rec); err != nil {
 		return err
 	}
@@ -246,23 +269,28 @@ func (a *attempt) save(ctx context.Context, rec record) error {
 	return nil
 }
 
-// checkUnpaid refuses a sale that the ledger has money for, in hand or on its
-// way. own is a PaymentIntent of which Stripe has just given later word.
+// checkUnpaid returns an error if the ledger has a paid or pending order for the reference. A pending order of the
+// PaymentIntent own is ignored: Stripe has just said that it can be paid, which is newer than the ledger's state.
 func (a *attempt) checkUnpaid(ctx context.Context, own stripe.ID) error {
 	if a.scope != saleScope {
 		return nil
 	}
 	o, err := db.Maybe(db.One(a.DB.Read(ctx), ledger.OrderFields, ledger.SelectOrders+` WHERE reference = ?
-		AND status NOT IN ('failed', 'canceled') AND NOT (status = 'pending' AND payment_intent IS ?) LIMIT 1`, a.reference, own))
+		AND status NOT IN ('failed', 'canceled') AND NOT (status = 'pending' AND payment_intent IS ?)
+		LIMIT 1`, a.reference, own))
 	if o == nil {
-		return err
+		return db.Wrap(err, "look for a paid order")
 	}
 	return a.alreadyPaid(*o)
 }
 
 // payable reports whether a buyer who is given the object could pay it.
 func (o object) payable() bool {
-	return !slices.Contains([]stripe.Status{stripe.Complete, stripe.Succeeded, stripe.Processing, stripe.RequiresCapture, stripe.Canceled}, o.Status)
+	switch o.Status {
+	case stripe.Complete, stripe.Succeeded, stripe.Processing, stripe.RequiresCapture, stripe.Canceled:
+		return false
+	}
+	return true
 }
 
 // errUnreadable stands in for the decoder's error, which can quote a client secret.

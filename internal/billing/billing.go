@@ -1,16 +1,17 @@
-// Package billing creates Checkout Sessions, PaymentIntents and refunds at
-// Stripe, once for each of the shop's references.
+// Package billing creates Checkout Sessions, PaymentIntents and refunds at Stripe, once for each of the shop's
+// references.
 //
-// Three things stand between a repeated request and a second object, and each
-// covers for another:
+// Three safeguards keep a repeated request from creating a second object:
 //
-//   - The record, committed before anything is sent, outlives Stripe's keys.
-//   - The idempotency key, derived from the reference, outlives a lost record.
-//   - The object's metadata names the reference and the request, and outlives
-//     both. Every send but a sale's very first is preceded by a search for it.
+//   - A record is committed to the database before anything is sent. It still works after Stripe has forgotten
+//     the idempotency key, which it may do after a day.
+//   - The idempotency key is derived from the reference. It still works if the record is lost, as it is when an
+//     older backup is restored.
+//   - The object's metadata holds the reference and a digest of the request. It still works when both of the
+//     others are gone, because Stripe is searched for it before every send except a sale's very first.
 //
-// A key is given up only on Stripe's word that it is spent: on a refusal, on
-// other parameters, or on a session that has expired. attempt.go has the steps.
+// A new key is used only when Stripe's answer shows that the old one cannot succeed: it replays a refusal, it was
+// used with other parameters, or its session has expired. The steps are in attempt.go.
 package billing
 
 import (
@@ -116,16 +117,17 @@ func (w *Writer) write(ctx context.Context, req request, body any) (object, erro
 		digest string
 		object object
 	}
-	// A caller with another body waits its turn, and is then judged by the record.
+	// Concurrent callers with the same reference and body share one attempt. A caller with a different body waits
+	// for that attempt to end and then makes its own, which the record may refuse as a conflict.
 	for ctx.Err() == nil {
-		landed, err, _ := w.flights.Do(string(req.scope)+" "+req.reference, func() (any, error) {
+		shared, err, _ := w.flights.Do(string(req.scope)+" "+req.reference, func() (any, error) {
 			// Others share this result, and a send that is cut off has an unknown outcome.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeLimit)
 			defer cancel()
 			o, err := (&attempt{Writer: w, request: req}).run(client.Urgent(ctx))
 			return flight{req.digest, o}, err
 		})
-		if f := landed.(flight); f.digest == req.digest {
+		if f := shared.(flight); f.digest == req.digest {
 			return f.object, err
 		}
 	}

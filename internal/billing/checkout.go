@@ -69,11 +69,12 @@ func (w *Writer) Session(ctx context.Context, r SessionRequest) (Session, error)
 	if err := r.tidy(); err != nil {
 		return Session{}, err
 	}
-	o, err := w.write(ctx, request{scope: saleScope, path: sessionsPath, reference: r.Reference, email: r.CustomerEmail,
-		params: func(ctx context.Context, marks stripe.Metadata) (any, error) {
-			mode, err := r.mode(ctx, w.Stripe)
-			return r.params(mode, marks), err
-		}}, r)
+	req := request{scope: saleScope, path: sessionsPath, reference: r.Reference, email: r.CustomerEmail}
+	req.params = func(ctx context.Context, ownMetadata stripe.Metadata) (any, error) {
+		mode, err := r.mode(ctx, w.Stripe)
+		return r.params(mode, ownMetadata), err
+	}
+	o, err := w.write(ctx, req, r)
 	if o.Status != stripe.Open {
 		o.URL = ""
 	}
@@ -98,7 +99,11 @@ func (r *SessionRequest) tidy() error {
 	c.metadata(r.Metadata)
 	for i, country := range r.ShippingCountries {
 		r.ShippingCountries[i] = strings.ToUpper(strings.TrimSpace(country))
-		c.require(len(r.ShippingCountries[i]) == 2, fmt.Sprintf("shipping_countries[%d]", i), "must be a two-letter code such as US")
+		c.require(
+			len(r.ShippingCountries[i]) == 2,
+			fmt.Sprintf("shipping_countries[%d]", i),
+			"must be a two-letter code such as US",
+		)
 	}
 	r.ShippingCountries = slices.Compact(slices.Sorted(slices.Values(r.ShippingCountries)))
 	c.require(r.TrialDays >= 0, "trial_days", "cannot be negative")
@@ -115,10 +120,19 @@ func (item *Item) tidy(c *checker, field string) {
 	if data := item.PriceData; data != nil {
 		field += ".price_data"
 		c.required(field+".name", &data.Name, maxText)
-		c.require(data.UnitAmount != nil && *data.UnitAmount >= 0, field+".unit_amount", "must be a whole number of minor units, 0 or more")
+		c.require(
+			data.UnitAmount != nil && *data.UnitAmount >= 0,
+			field+".unit_amount",
+			"must be a whole number of minor units, 0 or more",
+		)
 		c.currency(field+".currency", &data.Currency)
 		c.choice(field+".interval", &data.Interval, "day", "week", "month", "year")
 	}
+}
+
+// recurs reports whether the item has its own price with a billing interval.
+func (item Item) recurs() bool {
+	return item.PriceData != nil && item.PriceData.Interval != ""
 }
 
 // statedMode returns the mode that the request gives or implies, if any.
@@ -126,7 +140,7 @@ func (r *SessionRequest) statedMode() string {
 	switch {
 	case r.Mode != "":
 		return r.Mode
-	case r.TrialDays > 0 || slices.ContainsFunc(r.Items, func(i Item) bool { return i.PriceData != nil && i.PriceData.Interval != "" }):
+	case r.TrialDays > 0 || slices.ContainsFunc(r.Items, Item.recurs):
 		return subscriptionMode
 	case r.CaptureMethod != "":
 		return paymentMode
@@ -145,7 +159,8 @@ func (r *SessionRequest) mode(ctx context.Context, stripeAPI *client.Client) (st
 		}
 		answer, err := stripeAPI.Get(ctx, "/v1/prices/"+url.PathEscape(item.Price), nil)
 		if e, ok := errors.AsType[*client.Error](err); ok && !e.Passing {
-			// A restricted key may not read prices. Stripe refuses a wrong guess or a wrong price in clear words.
+			// A restricted key may not be allowed to read prices, so assume payment mode. If that is wrong, or the
+			// price does not exist, Stripe refuses the session with a clear message.
 			break
 		} else if err != nil {
 			return "", err
@@ -163,9 +178,9 @@ func (r *SessionRequest) mode(ctx context.Context, stripeAPI *client.Client) (st
 	return paymentMode, nil
 }
 
-func (r *SessionRequest) params(mode string, marks stripe.Metadata) *sdk.CheckoutSessionCreateParams {
+func (r *SessionRequest) params(mode string, ownMetadata stripe.Metadata) *sdk.CheckoutSessionCreateParams {
 	p := &sdk.CheckoutSessionCreateParams{
-		Mode: &mode, SuccessURL: &r.SuccessURL, CancelURL: given(r.CancelURL), Metadata: merged(r.Metadata, marks),
+		Mode: &mode, SuccessURL: &r.SuccessURL, CancelURL: given(r.CancelURL), Metadata: merged(r.Metadata, ownMetadata),
 		Customer: given(r.Customer), CustomerEmail: given(r.CustomerEmail), ClientReferenceID: given(r.ClientReferenceID),
 		AllowPromotionCodes: given(r.AllowPromotionCodes),
 	}
@@ -174,15 +189,22 @@ func (r *SessionRequest) params(mode string, marks stripe.Metadata) *sdk.Checkou
 			Price: given(item.Price), PriceData: item.PriceData.params(), Quantity: new(int64(item.Quantity))})
 	}
 	if len(r.ShippingCountries) > 0 {
-		p.ShippingAddressCollection = &sdk.CheckoutSessionCreateShippingAddressCollectionParams{AllowedCountries: sdk.StringSlice(r.ShippingCountries)}
+		p.ShippingAddressCollection = &sdk.CheckoutSessionCreateShippingAddressCollectionParams{
+			AllowedCountries: sdk.StringSlice(r.ShippingCountries),
+		}
 	}
-	// Stripe hands none of a session's metadata down. A subscription is not given
-	// the reference, which names its first order only.
+	// Stripe does not copy a session's metadata to its subscription or PaymentIntent, so we set it on them. A
+	// subscription does not get the reference, because that names only its first order.
 	if mode == subscriptionMode {
-		p.SubscriptionData = &sdk.CheckoutSessionCreateSubscriptionDataParams{Metadata: r.Metadata, TrialPeriodDays: given(r.TrialDays)}
+		p.SubscriptionData = &sdk.CheckoutSessionCreateSubscriptionDataParams{
+			Metadata:        r.Metadata,
+			TrialPeriodDays: given(r.TrialDays),
+		}
 	} else {
 		p.PaymentIntentData = &sdk.CheckoutSessionCreatePaymentIntentDataParams{
-			Metadata: merged(r.Metadata, stripe.Metadata{stripe.ReferenceKey: r.Reference}), CaptureMethod: given(r.CaptureMethod)}
+			Metadata:      merged(r.Metadata, stripe.Metadata{stripe.ReferenceKey: r.Reference}),
+			CaptureMethod: given(r.CaptureMethod),
+		}
 	}
 	return p
 }

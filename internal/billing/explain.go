@@ -14,13 +14,23 @@ func (a *attempt) conflict() error {
 	if a.rec.state == created {
 		outcome = "which created " + string(a.rec.object) + ". Repeat that request to get it"
 	}
-	return errorf(ReferenceConflict,
-		"The reference %q was used with another body, %s, or give a new %s a new reference.", a.reference, outcome, a.scope)
+	return errorf(
+		ReferenceConflict,
+		"The reference %q was used with another body, %s, or give a new %s a new reference.",
+		a.reference,
+		outcome,
+		a.scope,
+	)
 }
 
 func (a *attempt) alreadyPaid(o ledger.Order) error {
-	return errorf(AlreadyPaid,
-		"The reference %q cannot be paid again: it has the order %s, which is %s. Give a new sale a new reference.", a.reference, o.ID, o.Status)
+	return errorf(
+		AlreadyPaid,
+		"The reference %q cannot be paid again: it has the order %s, which is %s. Give a new sale a new reference.",
+		a.reference,
+		o.ID,
+		o.Status,
+	)
 }
 
 // explain tells the caller what a failure at Stripe means for the request, and
@@ -30,31 +40,39 @@ func (a *attempt) explain(err error) error {
 	if !fromStripe && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, errAgain) {
 		return err
 	}
-	a.Log.Warn("write to Stripe failed", "scope", a.scope, "reference", a.reference, "state", a.rec.state, "error", logged(err, e))
+	a.Log.Warn("write to Stripe failed",
+		"scope", a.scope, "reference", a.reference, "state", a.rec.state, "error", safeToLog(err, e))
 	cause := strings.TrimSuffix(err.Error(), ".")
 	switch {
 	case a.rec.state == unknown:
 		if fromStripe && replayed(e.Header) {
 			cause += ". Stripe shows nothing for it so far, and gives this same answer for about a day"
 		}
-		return errorf(OutcomeUnknown,
-			"It is not known whether Stripe carried this out. %s. Repeat the request with the same reference and body: it never takes effect twice.", cause)
+		return errorf(
+			OutcomeUnknown,
+			"It is not known whether Stripe carried this out. %s. "+
+				"Repeat the request with the same reference and body: it never takes effect twice.",
+			cause,
+		)
 	case a.rec.state == created:
 		return errorf(StripeUnavailable,
 			"This reference has %s, which could not be read. %s. Repeat the request later.", a.rec.object, cause)
-	case fromStripe && judged(e):
+	case fromStripe && refusedForContent(e):
 		if about := strings.TrimSpace(e.Code + " " + e.Param); about != "" {
 			cause += " [" + about + "]"
 		}
-		return errorf(StripeRefused,
-			"%s. Nothing was created: correct the request and send it again, under the same reference if you like.", cause)
+		return errorf(
+			StripeRefused,
+			"%s. Nothing was created: correct the request and send it again, under the same reference if you like.",
+			cause,
+		)
 	}
 	return errorf(StripeUnavailable, "%s. Repeat the request later.", cause)
 }
 
-// logged leaves out the words of a refusal, which can quote a buyer's details.
-func logged(err error, e *client.Error) error {
-	if e == nil || !judged(e) {
+// safeToLog returns an error without the text of Stripe's refusal, which can quote a buyer's details.
+func safeToLog(err error, e *client.Error) error {
+	if e == nil || !refusedForContent(e) {
 		return err
 	}
 	return &client.Error{Status: e.Status, Message: e.Type + " " + e.Code + " " + e.Param, RequestID: e.RequestID}

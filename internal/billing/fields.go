@@ -72,7 +72,11 @@ func (c *checker) required(field string, value *string, longest int) {
 
 func (c *checker) reference(value *string) {
 	c.required("reference", value, maxName)
-	c.require(!strings.ContainsFunc(*value, unicode.IsControl), "reference", "holds a line break or another control character")
+	c.require(
+		!strings.ContainsFunc(*value, unicode.IsControl),
+		"reference",
+		"holds a line break or another control character",
+	)
 }
 
 func (c *checker) choice(field string, value *string, allowed ...string) {
@@ -94,17 +98,30 @@ func (c *checker) currency(field string, value *string) {
 func (c *checker) url(field string, value *string) {
 	c.text(field, value, maxURL)
 	u, err := url.Parse(*value)
-	c.require(*value == "" || err == nil && u.Scheme != "" && u.Host != "", field, "must be a whole URL such as https://example.com/thanks")
+	c.require(
+		*value == "" || err == nil && u.Scheme != "" && u.Host != "",
+		field,
+		"must be a whole URL such as https://example.com/thanks",
+	)
 }
 
 func (c *checker) metadata(m stripe.Metadata) {
 	c.require(len(m) <= maxMetadataKeys, "metadata", "has more than %d keys", maxMetadataKeys)
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		field := fmt.Sprintf("metadata[%.50q]", key)
-		c.require(!slices.Contains([]string{stripe.ReferenceKey, refundKey, digestKey}, key), field, "is written by paidonce; give reference instead")
+		c.require(
+			!slices.Contains([]string{stripe.ReferenceKey, refundKey, digestKey}, key),
+			field,
+			"is written by paidonce; give reference instead",
+		)
 		c.require(key != "" && utf8.RuneCountInString(key) <= maxMetadataKey && !strings.ContainsAny(key, "[]"), field,
 			"needs a key of 1 to %d characters, without square brackets", maxMetadataKey)
-		c.require(utf8.RuneCountInString(m[key]) <= maxMetadataValue, field, "is longer than %d characters", maxMetadataValue)
+		c.require(
+			utf8.RuneCountInString(m[key]) <= maxMetadataValue,
+			field,
+			"is longer than %d characters",
+			maxMetadataValue,
+		)
 	}
 }
 

@@ -42,13 +42,19 @@ func (w *Writer) Intent(ctx context.Context, r IntentRequest) (Intent, error) {
 	if err := c.err(); err != nil {
 		return Intent{}, err
 	}
-	o, err := w.write(ctx, request{scope: saleScope, path: intentsPath, reference: r.Reference, email: r.ReceiptEmail,
-		params: func(_ context.Context, marks stripe.Metadata) (any, error) {
-			return &sdk.PaymentIntentCreateParams{
-				Amount: new(int64(r.Amount)), Currency: &r.Currency, Customer: given(r.Customer), Description: given(r.Description),
-				ReceiptEmail: given(r.ReceiptEmail), CaptureMethod: given(r.CaptureMethod), Metadata: merged(r.Metadata, marks),
-			}, nil
-		}}, r)
+	req := request{scope: saleScope, path: intentsPath, reference: r.Reference, email: r.ReceiptEmail}
+	req.params = func(_ context.Context, ownMetadata stripe.Metadata) (any, error) {
+		return &sdk.PaymentIntentCreateParams{
+			Amount:        new(int64(r.Amount)),
+			Currency:      &r.Currency,
+			Customer:      given(r.Customer),
+			Description:   given(r.Description),
+			ReceiptEmail:  given(r.ReceiptEmail),
+			CaptureMethod: given(r.CaptureMethod),
+			Metadata:      merged(r.Metadata, ownMetadata),
+		}, nil
+	}
+	o, err := w.write(ctx, req, r)
 	return Intent{o.ID, o.Status, o.ClientSecret}, err
 }
 
@@ -78,11 +84,15 @@ func (w *Writer) Refund(ctx context.Context, r RefundRequest) (Refund, error) {
 	if err := c.err(); err != nil {
 		return Refund{}, err
 	}
-	o, err := w.write(ctx, request{scope: refundScope, path: refundsPath, reference: r.Reference, payment: r.PaymentIntent,
-		params: func(_ context.Context, marks stripe.Metadata) (any, error) {
-			return &sdk.RefundCreateParams{
-				PaymentIntent: &r.PaymentIntent, Amount: given(int64(r.Amount)), Reason: given(r.Reason), Metadata: merged(r.Metadata, marks),
-			}, nil
-		}}, r)
+	req := request{scope: refundScope, path: refundsPath, reference: r.Reference, payment: r.PaymentIntent}
+	req.params = func(_ context.Context, ownMetadata stripe.Metadata) (any, error) {
+		return &sdk.RefundCreateParams{
+			PaymentIntent: &r.PaymentIntent,
+			Amount:        given(int64(r.Amount)),
+			Reason:        given(r.Reason),
+			Metadata:      merged(r.Metadata, ownMetadata),
+		}, nil
+	}
+	o, err := w.write(ctx, req, r)
 	return Refund{o.ID, o.Status, o.Currency.Of(o.Amount)}, err
 }

@@ -37,9 +37,9 @@ type record struct {
 	email      string
 }
 
-// key derives from the reference and a count alone, so that a database that
-// forgot the record meets the same keys again, in the same order. It leaves the
-// body out, so that Stripe refuses another body too.
+// key returns the idempotency key. It depends only on the reference and the generation, so a database that has lost
+// the record produces the same keys again in the same order. The body is left out on purpose: Stripe then refuses
+// a different body for the same reference, where it would otherwise create a second object.
 func (r *record) key() string {
 	sum := sha256.Sum256([]byte(r.reference))
 	return fmt.Sprintf("paidonce-%s-%.160s-%x-%d", r.scope, url.QueryEscape(r.reference), sum[:16], r.generation)
@@ -47,34 +47,43 @@ func (r *record) key() string {
 
 // load returns a reference's record, or one that is unsent.
 func load(q db.Querier, s scope, reference string) (record, error) {
-	r, err := db.One(q, func(r *record) []any {
-		return []any{&r.digest, &r.generation, &r.state, db.Time(&r.since), db.Time(&r.sent), &r.object, db.Text(&r.form), db.Text(&r.email)}
-	}, `SELECT digest, generation, state, since_ms, sent_ms, object, form, email_key FROM writes WHERE scope = ? AND reference = ?`, s, reference)
+	fields := func(r *record) []any {
+		return []any{
+			&r.digest, &r.generation, &r.state, db.Time(&r.since), db.Time(&r.sent),
+			&r.object, db.Text(&r.form), db.Text(&r.email),
+		}
+	}
+	r, err := db.One(q, fields, `SELECT digest, generation, state, since_ms, sent_ms, object, form, email_key
+		FROM writes WHERE scope = ? AND reference = ?`, s, reference)
 	if errors.Is(err, db.ErrNotFound) {
 		err = nil
 	}
 	r.scope, r.reference = s, reference
-	return r, err
+	return r, db.Wrap(err, "read the record of a write")
 }
 
-// save writes the record. A form holds a buyer's details, and is needed only to
-// repeat it under its key, so it goes with the outcome or else with the key.
+// save writes the record. The form holds a buyer's details and is needed only to repeat a request under the same
+// key. It is therefore deleted as soon as the outcome is known, or else once the key has expired.
 func (r record) save(tx *db.Tx) error {
 	if r.state != unknown {
 		r.form, r.email = "", ""
 	}
-	err := tx.Exec(`REPLACE INTO writes (scope, reference, digest, generation, key, state, since_ms, sent_ms, object, form, email_key)
+	err := tx.Exec(`REPLACE INTO writes
+		(scope, reference, digest, generation, key, state, since_ms, sent_ms, object, form, email_key)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, r.scope, r.reference, r.digest, r.generation, r.key(), r.state,
 		r.since.UnixMilli(), r.sent.UnixMilli(), r.object, db.Null(r.form), db.Null(ledger.Fold(r.email)))
 	if err != nil {
-		return err
+		return db.Wrap(err, "save the record of a write")
 	}
-	return tx.Exec(`UPDATE writes SET form = NULL, email_key = NULL WHERE (scope, reference) IN
-		(SELECT scope, reference FROM writes WHERE form IS NOT NULL AND sent_ms < ? LIMIT 100)`, tx.Now.Add(-keyLife).UnixMilli())
+	err = tx.Exec(`UPDATE writes SET form = NULL, email_key = NULL WHERE (scope, reference) IN
+		(SELECT scope, reference FROM writes WHERE form IS NOT NULL AND sent_ms < ? LIMIT 100)`,
+		tx.Now.Add(-keyLife).UnixMilli())
+	return db.Wrap(err, "delete the forms of expired keys")
 }
 
-// Erase drops the stored requests that hold a buyer's address. What prevents a
-// repeat stays.
+// Erase deletes the stored forms that hold a buyer's address. The rest of each record stays, so a repeated request
+// is still recognised.
 func Erase(tx *db.Tx, email string) error {
-	return tx.Exec(`UPDATE writes SET form = NULL, email_key = NULL WHERE email_key = ?`, ledger.Fold(email))
+	err := tx.Exec(`UPDATE writes SET form = NULL, email_key = NULL WHERE email_key = ?`, ledger.Fold(email))
+	return db.Wrap(err, "erase a buyer's stored requests")
 }

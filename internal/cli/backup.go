@@ -25,7 +25,10 @@ func (env Env) backup() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(contents, func(w io.Writer) { fmt.Fprintf(w, "Saved and checked %s.\n%s\n", file, describeContents(contents)) })
+		return show(
+			contents,
+			func(w io.Writer) { fmt.Fprintf(w, "Saved and checked %s.\n%s\n", file, describeContents(contents)) },
+		)
 	})
 	return cmd
 }
@@ -47,9 +50,17 @@ func (env Env) restore() *cobra.Command {
 		return show(restored, func(w io.Writer) {
 			fmt.Fprintf(w, "Restored %s to %s.\n%s\n", file, database, describeContents(restored.Contents))
 			if restored.SetAside != "" {
-				fmt.Fprintf(w, "The database that was there is kept as %s. To go back, restore that file.\n", restored.SetAside)
+				fmt.Fprintf(
+					w,
+					"The database that was there is kept as %s. To go back, restore that file.\n",
+					restored.SetAside,
+				)
 			}
-			fmt.Fprintln(w, "Start the server. With STRIPE_SECRET_KEY it fetches the events since the backup, and sends their messages again under the same IDs.")
+			fmt.Fprintln(
+				w,
+				"Start the server. With STRIPE_SECRET_KEY it fetches the events since the backup, "+
+					"and sends their messages again under the same IDs.",
+			)
 		})
 	})
 	return cmd

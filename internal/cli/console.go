@@ -22,7 +22,9 @@ func isTerminal(w io.Writer) bool {
 // NewLogger returns a logger that writes to w.
 func NewLogger(w io.Writer) *slog.Logger {
 	if isTerminal(w) {
-		return slog.New(tint.NewTextHandler(w, &tint.Options{TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != ""}))
+		return slog.New(
+			tint.NewTextHandler(w, &tint.Options{TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != ""}),
+		)
 	}
 	return slog.New(slog.NewJSONHandler(w, nil))
 }
@@ -60,7 +62,8 @@ func describe(c *config.Config, serverURL string) []line {
 		}
 		return "off (set " + setting + ")"
 	}
-	key := "off: payloads are taken as they come, so no Checkout line items, catch-up, import or writes to Stripe (set STRIPE_SECRET_KEY)"
+	key := "off: payloads are taken as they come, so no Checkout line items, " +
+		"catch-up, import or writes to Stripe (set STRIPE_SECRET_KEY)"
 	if c.StripeKey != "" {
 		key = "on: state is read from Stripe, and missed events are caught up"
 	}
@@ -74,7 +77,10 @@ func describe(c *config.Config, serverURL string) []line {
 	}
 	return []line{
 		{"webhook", serverURL + "/webhooks/stripe"},
-		{"connect", either(len(c.ConnectSecrets) > 0, serverURL+"/webhooks/stripe/connect", "STRIPE_CONNECT_WEBHOOK_SECRET")},
+		{
+			"connect",
+			either(len(c.ConnectSecrets) > 0, serverURL+"/webhooks/stripe/connect", "STRIPE_CONNECT_WEBHOOK_SECRET"),
+		},
 		{"database", c.DB},
 		{"key", key},
 		{"admin", either(c.AdminPassword != "", serverURL+"/admin", "PAIDONCE_ADMIN_PASSWORD")},

@@ -32,13 +32,22 @@ func (env Env) erase() *cobra.Command {
 		}
 		return show(erased, func(w io.Writer) {
 			if erased.Sales+erased.Payloads == 0 {
-				fmt.Fprintln(w, "No sale or payload holds that address. Check its spelling, unless you have erased it before.")
+				fmt.Fprintln(
+					w,
+					"No sale or payload holds that address. Check its spelling, unless you have erased it before.",
+				)
 			} else {
-				fmt.Fprintf(w, "Erased. Sales: %d. Payloads: %d. Backups, a replica and Stripe keep their own copies.\n", erased.Sales, erased.Payloads)
+				fmt.Fprintf(w, "Erased. Sales: %d. Payloads: %d. Backups, a replica and Stripe keep their own copies.\n",
+					erased.Sales, erased.Payloads)
 			}
 			if !erased.LogEmptied {
-				fmt.Fprintln(w, "Another program, such as Litestream or a backup, is reading the database, so its files keep old pages until\n"+
-					"they are overwritten. To remove those now, run this again after the backup, or restart the Litestream machine.")
+				fmt.Fprintln(
+					w,
+					"Another program, such as Litestream or a backup, "+
+						"is reading the database, so its files keep old pages until\n"+
+						"they are overwritten. To remove those now, "+
+						"run this again after the backup, or restart the Litestream machine.",
+				)
 			}
 		})
 	})

@@ -18,9 +18,11 @@ func (env Env) export() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Write orders as CSV for a spreadsheet",
-		Long: "Write orders to standard output as CSV, newest first. Amounts are in major units, such as 19.90, and times in UTC.\n" +
+		Long: "Write orders to standard output as CSV, newest first. " +
+			"Amounts are in major units, such as 19.90, and times in UTC.\n" +
 			"Text that a spreadsheet would run as a formula gets an apostrophe in front.",
-		Example: "  paidonce export > orders.csv\n  paidonce export --from 2026-01-01 --to 2026-03-31 --status paid > first-quarter.csv",
+		Example: "  paidonce export > orders.csv\n" +
+			"  paidonce export --from 2026-01-01 --to 2026-03-31 --status paid > first-quarter.csv",
 	}
 	status := choice(cmd, "status", ledger.Statuses)
 	from := cmd.Flags().String("from", "", "the first `day`, such as 2026-01-01, in UTC")
@@ -37,7 +39,11 @@ func (env Env) export() *cobra.Command {
 		}
 		out := bufio.NewWriter(env.Stdout)
 		lines := jsontext.NewEncoder(out, jsontext.AllowInvalidUTF8(true))
-		err := export.Each(s.DB.Read(ctx), filter, func(o *ledger.Order) error { return json.MarshalEncode(lines, o, json.Deterministic(true)) })
+		err := export.Each(
+			s.DB.Read(ctx),
+			filter,
+			func(o *ledger.Order) error { return json.MarshalEncode(lines, o, json.Deterministic(true)) },
+		)
 		return cmp.Or(err, out.Flush())
 	})
 	return cmd

@@ -26,7 +26,11 @@ func (env Env) importSales() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	var since sinceFlag
-	cmd.Flags().Var(&since, "since", "only sales from this date (UTC) or length of time ago; live subscriptions are always loaded")
+	cmd.Flags().Var(
+		&since,
+		"since",
+		"only sales from this date (UTC) or length of time ago; live subscriptions are always loaded",
+	)
 	show := env.printer(cmd)
 
 	// Checked before the database is opened, which would create it.

@@ -21,16 +21,17 @@ import (
 
 const serverDoesTheWork = "The server does the work: within a second if it is running, and otherwise when it starts."
 
-// mended is what came of an action on one thing.
-type mended struct {
+// actionOutcome is the result of an action on one ID.
+type actionOutcome struct {
 	ID string `json:"id"`
 	actions.Result
 	Failed bool `json:"failed"`
 }
 
-// mendEach acts on each ID, whatever became of those before it, and fails if any did.
-func mendEach(ids []string, show printer, act func(id string) (actions.Result, error)) error {
-	var results []mended
+// actOnEach runs an action on each ID and prints the results. It carries on after a failure, and returns an error at
+// the end if any action failed.
+func actOnEach(ids []string, show printer, act func(id string) (actions.Result, error)) error {
+	var results []actionOutcome
 	var t table
 	failed := 0
 	for _, id := range ids {
@@ -40,9 +41,10 @@ func mendEach(ids []string, show printer, act func(id string) (actions.Result, e
 			err = errors.New("Nothing that this command takes has this ID.")
 		}
 		if err != nil {
-			result, failed = actions.Result{Text: err.Error()}, failed+1
+			result = actions.Result{Text: err.Error()}
+			failed++
 		}
-		results = append(results, mended{id, result, err != nil})
+		results = append(results, actionOutcome{ID: id, Result: result, Failed: err != nil})
 		t.row(id, result.Text)
 	}
 	if err := show(results, func(w io.Writer) { t.writeTo(w) }); err != nil || failed == 0 {
@@ -55,7 +57,8 @@ func (env Env) retry() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "retry (ID... | --all)",
 		Short: "Run failing or dead work again now",
-		Long: "Run work that is failing or dead again now. An ID is that of an event, a message, a job as status prints it,\n" +
+		Long: "Run work that is failing or dead again now. " +
+			"An ID is that of an event, a message, a job as status prints it,\n" +
 			"or an order or payment, which stands for all its stuck work.\n" + serverDoesTheWork,
 		Example: "  paidonce retry --all\n  paidonce retry evt_123 callback-42",
 	}
@@ -70,14 +73,15 @@ func (env Env) retry() *cobra.Command {
 	cmd.RunE = env.withShop(func(ctx context.Context, s *parts.Parts, args []string) error {
 		act := s.Actions()
 		if *all {
-			return mendEach([]string{"all"}, show, func(string) (actions.Result, error) { return act.RetryAll(ctx) })
+			return actOnEach([]string{"all"}, show, func(string) (actions.Result, error) { return act.RetryAll(ctx) })
 		}
-		return mendEach(args, show, func(id string) (actions.Result, error) {
+		return actOnEach(args, show, func(id string) (actions.Result, error) {
 			keys, err := jobsOf(s.DB.Read(ctx), id)
 			result := actions.Result{Text: "There is nothing to retry."}
 			for _, key := range keys {
 				r, retryErr := act.Retry(ctx, key)
-				if err = errors.Join(err, retryErr); !result.Changed {
+				err = errors.Join(err, retryErr)
+				if !result.Changed {
 					result = r
 				}
 			}
@@ -125,15 +129,20 @@ func jobsOf(q db.Querier, id string) (keys []job.Key, err error) {
 
 func (env Env) replay() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "replay EVENT...",
-		Short:   "Take events through the ledger again",
-		Long:    "Take stored events through the ledger again. No order, message or mail is repeated.\n" + serverDoesTheWork,
+		Use:   "replay EVENT...",
+		Short: "Take events through the ledger again",
+		Long: "Take stored events through the ledger again. " +
+			"No order, message or mail is repeated.\n" + serverDoesTheWork,
 		Example: "  paidonce replay evt_123",
 		Args:    cobra.MinimumNArgs(1),
 	}
 	show := env.printer(cmd)
 	cmd.RunE = env.withShop(func(ctx context.Context, s *parts.Parts, args []string) error {
-		return mendEach(args, show, func(id string) (actions.Result, error) { return s.Actions().Replay(ctx, stripe.ID(id)) })
+		return actOnEach(
+			args,
+			show,
+			func(id string) (actions.Result, error) { return s.Actions().Replay(ctx, stripe.ID(id)) },
+		)
 	})
 	return cmd
 }

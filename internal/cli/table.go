@@ -70,7 +70,8 @@ func (choiceFlag[S]) Type() string     { return "word" }
 func (f choiceFlag[S]) String() string { return string(*f.chosen) }
 
 func (f choiceFlag[S]) Set(text string) error {
-	if *f.chosen = S(strings.ToLower(strings.TrimSpace(text))); !slices.Contains(f.choices, *f.chosen) {
+	*f.chosen = S(strings.ToLower(strings.TrimSpace(text)))
+	if !slices.Contains(f.choices, *f.chosen) {
 		return fmt.Errorf("choose one of %s", f.list())
 	}
 	return nil

@@ -27,7 +27,12 @@ func (b buildInfo) String() string {
 }
 
 func thisBuild() buildInfo {
-	b := buildInfo{Version: release, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, StripeAPI: sdk.APIVersion}
+	b := buildInfo{
+		Version:   release,
+		Go:        runtime.Version(),
+		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
+		StripeAPI: sdk.APIVersion,
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		b.Version = cmp.Or(b.Version, info.Main.Version)
 		for _, setting := range info.Settings {

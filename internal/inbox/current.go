@@ -11,8 +11,8 @@ import (
 	"paidonce/internal/stripe/client"
 )
 
-// current returns the state at Stripe of what an event tells of. If a read
-// since the event has brought that already, it makes no request.
+// current returns the state at Stripe of the sale that an event is about. It makes no request if the ledger
+// already holds a state that was fetched after the event happened.
 func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*stripe.Objects, error) {
 	subject := e.Subject
 	objects, err := ledger.Stored(p.DB.Read(ctx), subject.ID)
@@ -25,16 +25,22 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 	}
 	replayed := received.Outcome != ""
 	stored := objects.Find(subject.ID)
-	wasRead := stored != nil && stored.AsOf.Fetched
-	if !wasRead || stored.AsOf.Micro/1000 <= j.QueuedAt.UnixMilli() && (replayed || !shows(objects, e)) {
-		objects, err = p.Stripe.Sale(ctx, client.Want{Kind: e.Kind, ID: subject.ID, Links: subject.Links,
+	wasFetched := stored != nil && stored.AsOf.Fetched
+	fetchedSinceQueued := wasFetched && stored.AsOf.Micro/1000 > j.QueuedAt.UnixMilli()
+	upToDate := fetchedSinceQueued || (wasFetched && !replayed && alreadyReflects(objects, e))
+	if !upToDate {
+		objects, err = p.Stripe.Sale(ctx, client.Want{
+			Kind:    e.Kind,
+			ID:      subject.ID,
+			Links:   subject.Links,
 			Refunds: e.Type == "charge.refunded" || len(objects.Refunds) > 0,
-			Alone:   e.Kind == stripe.KindSubscription && wasRead && !replayed})
+			Alone:   e.Kind == stripe.KindSubscription && wasFetched && !replayed,
+		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	// A read says what the status is, and only the event says since when.
+	// A fetched subscription has a status but not the time when it entered it, so that time comes from the event.
 	for _, s := range objects.Subscriptions {
 		if s.ID == subject.ID && s.Status == subject.Status && s.PeriodStart == e.Subscriptions[0].PeriodStart {
 			s.Since = min(s.Since, subject.AsOf.Time())
@@ -43,55 +49,66 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 	return objects, nil
 }
 
-// shows reports whether an event tells of a step that is taken once and never
-// undone, and the stored state has taken it. That state was then read after the
-// event happened, even if before it arrived, and any later step has its own event.
-func shows(stored *stripe.Objects, e *stripe.Event) bool {
+// alreadyReflects reports whether the stored state includes the change that an event announces. It can tell only
+// for changes that happen once and are never undone. For example, if the event is invoice.paid and the stored
+// invoice is paid, the invoice was fetched after the payment. Any later change will bring its own event.
+func alreadyReflects(stored *stripe.Objects, e *stripe.Event) bool {
 	subject := e.Subject
-	now := stored.Find(subject.ID).Status
+	status := stored.Find(subject.ID).Status
 	switch e.Type {
 	case "checkout.session.completed", "checkout.session.async_payment_succeeded":
 		return slices.ContainsFunc(stored.Sessions, func(s *stripe.Session) bool { return s.Settled })
 	case "payment_intent.succeeded":
-		return now == stripe.Succeeded
+		return status == stripe.Succeeded
 	case "invoice.paid", "invoice.payment_succeeded", "invoice_payment.paid":
-		return now == stripe.Paid
+		return status == stripe.Paid
 	case "charge.succeeded", "customer.subscription.created":
 		return true
 	case "customer.subscription.updated":
-		return subject.Was == stripe.Incomplete && now != stripe.Incomplete
+		return subject.Was == stripe.Incomplete && status != stripe.Incomplete
 	}
 	return false
 }
 
-// reads makes the events of one purchase take turns at Stripe, so that the
-// first one's read serves the others. It only saves requests: the ledger is
-// right in any order.
+// reads makes the events of one purchase take turns at fetching from Stripe, so that the later ones can use what
+// the first one fetched. This only saves requests: the ledger is correct in any order.
 type reads struct {
 	mu      sync.Mutex
 	running []*read
 }
 
+// A read describes an event that is being processed, by the fields that can tie it to other events.
 type read struct {
-	ids          []stripe.ID
-	customer     stripe.ID
-	subscription bool // it names one
-	link         bool // it is an invoice payment, which names no customer
-	done         chan struct{}
+	ids                []stripe.ID
+	customer           stripe.ID
+	beginsSubscription bool
+	isInvoicePayment   bool // Such an event names no customer.
+	done               chan struct{}
 }
 
-// overlaps: a subscription's payment names neither it nor its invoice, so only
-// the customer suggests that they are one purchase.
+// overlaps reports whether two events may belong to the same purchase.
 func (a *read) overlaps(b *read) bool {
-	near := func(a, b *read) bool {
-		return a.subscription && (b.link || a.customer != "" && a.customer == b.customer)
-	}
-	return near(a, b) || near(b, a) || slices.ContainsFunc(a.ids, func(id stripe.ID) bool { return slices.Contains(b.ids, id) })
+	shareID := slices.ContainsFunc(a.ids, func(id stripe.ID) bool { return slices.Contains(b.ids, id) })
+	return shareID || a.mayBePaidBy(b) || b.mayBePaidBy(a)
 }
 
-// wait blocks until no event that may be of the same purchase is at work.
+// mayBePaidBy reports whether a begins a subscription and b may be about its first payment. That payment names
+// neither the subscription nor its invoice, so the customer is the only clue.
+func (a *read) mayBePaidBy(b *read) bool {
+	sameCustomer := a.customer != "" && a.customer == b.customer
+	return a.beginsSubscription && (b.isInvoicePayment || sameCustomer)
+}
+
+// wait blocks until no other event that may belong to the same purchase is being processed. The caller must
+// call release when it has finished with the event.
 func (r *reads) wait(ctx context.Context, e *stripe.Event) (release func(), err error) {
-	mine := &read{e.IDs(), e.Subject.Buyer.Customer, e.Subject.Links.Begins != "", e.Type == "invoice_payment.paid", make(chan struct{})}
+	mine := &read{
+		ids:                e.IDs(),
+		customer:           e.Subject.Buyer.Customer,
+		beginsSubscription: e.Subject.Links.Begins != "",
+		isInvoicePayment:   e.Type == "invoice_payment.paid",
+		done:               make(chan struct{}),
+	}
 	for {
 		r.mu.Lock()
 		i := slices.IndexFunc(r.running, mine.overlaps)

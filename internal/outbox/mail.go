@@ -49,7 +49,8 @@ func (o Outbox) Mail(tx *db.Tx, m Mail, at time.Time) (int64, error) {
 		return 0, nil
 	}
 	var err error
-	m.Seq, err = tx.Insert(`INSERT INTO mails (id, kind, sale, amount, created_ms, state) VALUES (?, ?, nullif(?, 0), ?, ?, 'owed')
+	m.Seq, err = tx.Insert(`INSERT INTO mails (id, kind, sale, amount, created_ms, state)
+		VALUES (?, ?, nullif(?, 0), ?, ?, 'owed')
 		ON CONFLICT DO NOTHING`, m.ID, m.Kind, m.Sale, m.Amount, tx.Now.UnixMilli())
 	if m.Seq == 0 {
 		return 0, db.Wrap(err, "record mail %s", m.ID)
@@ -71,10 +72,12 @@ func mailFields(m *Mail) []any {
 
 // MailAt returns a mail by its seq, or db.ErrNotFound.
 func MailAt(q db.Querier, seq int64) (Mail, error) {
-	return db.One(q, mailFields, selectMails+` WHERE seq = ?`, seq)
+	m, err := db.One(q, mailFields, selectMails+` WHERE seq = ?`, seq)
+	return m, db.Wrap(err, "read mail %d", seq)
 }
 
 // MailsOf returns the mails about a sale, oldest first.
 func MailsOf(q db.Querier, sale int64) ([]Mail, error) {
-	return db.All(q, mailFields, selectMails+` WHERE sale = ? ORDER BY seq`, sale)
+	mails, err := db.All(q, mailFields, selectMails+` WHERE sale = ? ORDER BY seq`, sale)
+	return mails, db.Wrap(err, "read the mails of sale %d", sale)
 }

@@ -64,7 +64,13 @@ func (o Outbox) Tell(tx *db.Tx, t MessageType, about string, sale int64, data db
 
 // HoldPaid holds or releases a sale's order.paid, if that has not gone out yet.
 func HoldPaid(tx *db.Tx, sale int64, held bool) error {
-	owed, err := db.All(tx, db.Self[int64], `SELECT seq FROM messages WHERE sale = ? AND type = ? AND callback = 'owed'`, sale, OrderPaid)
+	owed, err := db.All(
+		tx,
+		db.Self[int64],
+		`SELECT seq FROM messages WHERE sale = ? AND type = ? AND callback = 'owed'`,
+		sale,
+		OrderPaid,
+	)
 	if err != nil {
 		return db.Wrap(err, "find the order.paid of sale %d", sale)
 	}
@@ -118,12 +124,14 @@ func messageFields(m *Message) []any {
 
 // GetMessage returns a message by its ID, or db.ErrNotFound.
 func GetMessage(q db.Querier, id string) (Message, error) {
-	return db.One(q, messageFields, selectMessages+` WHERE id = ?`, id)
+	m, err := db.One(q, messageFields, selectMessages+` WHERE id = ?`, id)
+	return m, db.Wrap(err, "read message %s", id)
 }
 
 // MessageAt returns a message by its seq, or db.ErrNotFound.
 func MessageAt(q db.Querier, seq int64) (Message, error) {
-	return db.One(q, messageFields, selectMessages+` WHERE seq = ?`, seq)
+	m, err := db.One(q, messageFields, selectMessages+` WHERE seq = ?`, seq)
+	return m, db.Wrap(err, "read message %d", seq)
 }
 
 // MessageFilter selects messages. Its zero value is all of them, oldest first.
@@ -143,8 +151,10 @@ func Messages(q db.Querier, f MessageFilter, page db.Page) (db.List[Message], er
 	}
 	from, key := selectMessages, "seq"
 	switch f.Callback {
-	case Owed: // in the order of their jobs, so that a page reads only its part of a backlog
-		from, key = from+` JOIN jobs ON kind = 'callback' AND subject = seq`, "subject"
+	case Owed:
+		// Paging through the jobs' index reads only one page of the backlog, and none of the delivered messages.
+		from += ` JOIN jobs ON kind = 'callback' AND subject = seq`
+		key = "subject"
 	case Dismissed:
 		where.Add("callback = 'dismissed'")
 	}
@@ -159,7 +169,8 @@ func Messages(q db.Querier, f MessageFilter, page db.Page) (db.List[Message], er
 		}
 		where.Add(beyond, last.Seq)
 	}
-	return db.Paged(q, messageFields, from, where, order, page)
+	list, err := db.Paged(q, messageFields, from, where, order, page)
+	return list, db.Wrap(err, "list messages")
 }
 
 // MessagesOf returns all the messages about a sale, oldest first.

@@ -1,6 +1,5 @@
-// Package outbox records what is owed to the world outside, in the transaction
-// that causes it: messages to the shop's app, and mail. Packages callback and
-// mail deliver them.
+// Package outbox records the messages and mails that must be sent, in the same transaction as the change that
+// causes them. The packages under delivery send them.
 package outbox
 
 import (
@@ -40,7 +39,7 @@ type State string
 // The states of a delivery.
 const (
 	Off       State = "off"       // no callback URL was set
-	Owed      State = "owed"      // its job says more
+	Owed      State = "owed"      // not yet delivered; its job has the attempts and the last error
 	Sent      State = "sent"      // accepted by the other side
 	Skipped   State = "skipped"   // a mail that was no longer true when its time came
 	Dismissed State = "dismissed" // the owner gave up on it

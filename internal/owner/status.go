@@ -41,7 +41,8 @@ func ReadStatus(q db.Querier, now time.Time) (Status, error) {
 		return Status{}, fmt.Errorf("count the events: %w", err)
 	}
 	status.JobsPending, status.JobsDead = jobs.Pending, jobs.Dead
-	if status.Orders, err = ledger.CountOrders(q); err != nil {
+	status.Orders, err = ledger.CountOrders(q)
+	if err != nil {
 		return Status{}, err
 	}
 	status.State, err = shop.ReadState(q)

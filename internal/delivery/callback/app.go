@@ -56,7 +56,8 @@ func (p *app) ask(r *http.Request) (answer, error) {
 	// The status has decided the outcome, even if the body then breaks off.
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplySize))
 	if err != nil || len(body) == maxReplySize {
-		body = body[:bytes.LastIndexAny(body, " \n>")+1] // half a secret would not be recognised
+		// Drop the last word. It may be half of a secret, which masking would not recognise.
+		body = body[:bytes.LastIndexAny(body, " \n>")+1]
 	}
 	return answer{response.StatusCode, response.Header, string(body)}, nil
 }
@@ -68,17 +69,17 @@ func (p *app) unreachable(err error) error {
 	return fmt.Errorf("Your app at %s %s.", p.url.Host, text.Trouble(err, p.secrets()...))
 }
 
-// refusal describes an answer that is no acceptance, without the given details.
+// refusal describes an answer other than 2xx. The given details are masked wherever the answer repeats them.
 func (p *app) refusal(a answer, details ...string) error {
 	answered := "Your app answered " + a.statusLine()
 	if a.status/100 == 3 {
 		return errors.New(answered + ". Redirects are not followed: set PAIDONCE_CALLBACK_URL to the final address.")
 	}
-	said := text.Excerpt(a.text(), append(p.secrets(), details...)...)
-	if said == "" || strings.EqualFold(said, http.StatusText(a.status)) {
+	excerpt := text.Excerpt(a.text(), append(p.secrets(), details...)...)
+	if excerpt == "" || strings.EqualFold(excerpt, http.StatusText(a.status)) {
 		return errors.New(answered + ".")
 	}
-	return fmt.Errorf("%s: “%s”", answered, said)
+	return fmt.Errorf("%s: “%s”", answered, excerpt)
 }
 
 // secrets lists the parts of the URL that an error page might repeat.
@@ -88,19 +89,22 @@ func (p *app) secrets() []string {
 	if len(p.url.Path) > 1 {
 		secrets = append(secrets, p.url.Path, p.url.EscapedPath())
 	}
-	for _, part := range strings.FieldsFunc(p.url.RequestURI(), func(r rune) bool { return strings.ContainsRune("/?&=", r) }) {
-		if decoded, _ := url.QueryUnescape(part); len(part) >= shortestToken {
+	isSeparator := func(r rune) bool { return strings.ContainsRune("/?&=", r) }
+	for _, part := range strings.FieldsFunc(p.url.RequestURI(), isSeparator) {
+		if len(part) >= shortestToken {
+			decoded, _ := url.QueryUnescape(part)
 			secrets = append(secrets, part, decoded)
 		}
 	}
 	if user := p.url.User; user != nil {
 		password, _ := user.Password()
-		secrets = append(secrets, user.Username(), password, base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		basicAuth := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		secrets = append(secrets, user.Username(), password, basicAuth)
 	}
 	return append(secrets, p.url.RawQuery)
 }
 
-// answer is what the app said.
+// answer is the HTTP response of the app.
 type answer struct {
 	status int
 	header http.Header

@@ -55,9 +55,18 @@ type alertEntry struct {
 
 func describeOrder(o ledger.Order) order {
 	currency := o.Total.Currency
-	d := order{ID: o.ID, Number: cmp.Or(text.Line(o.Reference), string(o.ID)), Date: o.Created.UTC().Format("2 January 2006"),
-		Name: text.Line(o.Name), Total: o.Total, Refunded: currency.Of(o.AmountRefunded), Adjustment: currency.Of(0),
-		ShipTo: addressLines(o.Shipping), Subscription: o.Subscription != "", Metadata: map[string]string{}}
+	d := order{
+		ID:           o.ID,
+		Number:       cmp.Or(text.Line(o.Reference), string(o.ID)),
+		Date:         o.Created.UTC().Format("2 January 2006"),
+		Name:         text.Line(o.Name),
+		Total:        o.Total,
+		Refunded:     currency.Of(o.AmountRefunded),
+		Adjustment:   currency.Of(0),
+		ShipTo:       addressLines(o.Shipping),
+		Subscription: o.Subscription != "",
+		Metadata:     map[string]string{},
+	}
 	if len(o.Items) > 0 {
 		d.Adjustment = o.Total
 	}

@@ -22,8 +22,8 @@ const (
 	maxListed   = 20  // alerts in one digest; the rest are counted
 	digestGap   = 30  // times PAIDONCE_RETRY_BASE, between two digests
 	gatherBatch = 500 // alerts in one transaction
-	// A digest is queued this far ahead and brought forward once it has all its
-	// alerts. After a crash in between, it goes out with those it has.
+	// A new digest is scheduled this far ahead, and is moved to now once all its alerts have been added. If the
+	// server crashes in between, the digest still goes out with the alerts that it has.
 	gatherTime = time.Minute
 )
 
@@ -37,17 +37,21 @@ func (m *Mailer) digest(ctx context.Context, j job.Job, finish job.Finish) error
 	}
 	var digest outbox.Mail
 	if !now.Before(notBefore) {
-		if digest, err = m.gather(ctx, now, last); err != nil {
+		digest, err = m.gather(ctx, now, last)
+		if err != nil {
 			return fmt.Errorf("gather alerts: %w", err)
 		}
 	}
 	return finish(func(tx *db.Tx) error {
-		if _, err := job.Get(tx, digest.Job()); err == nil {
+		sending, err := db.Maybe(job.Get(tx, digest.Job()))
+		if err != nil {
+			return err
+		}
+		if sending != nil {
+			// The digest is complete, so it can be sent now.
 			if err := job.Add(tx, digest.Job(), tx.Now); err != nil {
 				return err
 			}
-		} else if !errors.Is(err, db.ErrNotFound) {
-			return err
 		}
 		next, err := alert.NextMailTime(tx)
 		if err != nil || next.IsZero() {
@@ -61,19 +65,20 @@ func (m *Mailer) digest(ctx context.Context, j job.Job, finish job.Finish) error
 	})
 }
 
-// lastDigest returns the latest digest's seq, or 0, and the earliest time for
-// another. While one is still being tried the next keeps waiting, so that the
-// mail server's return brings the owner two digests and not hundreds.
+// lastDigest returns the latest digest's seq, or 0, and the earliest time for the next one. No new digest is made
+// while the latest is still being retried, so after a mail outage the owner gets two digests and not hundreds.
 func (m *Mailer) lastDigest(q db.Querier, now time.Time) (seq int64, notBefore time.Time, err error) {
 	last, err := db.One(q, func(d *outbox.Mail) []any { return []any{&d.Seq, &d.Kind, db.Time(&d.CreatedAt)} },
 		`SELECT seq, kind, created_ms FROM mails WHERE sale IS NULL ORDER BY seq DESC LIMIT 1`)
 	if errors.Is(err, db.ErrNotFound) {
 		return 0, time.Time{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, time.Time{}, err
 	}
 	gap := digestGap * m.Config.RetryBase
-	switch sending, err := job.Get(q, last.Job()); {
+	sending, err := job.Get(q, last.Job())
+	switch {
 	case err == nil && sending.State != job.Dead:
 		return last.Seq, now.Add(gap), nil
 	case err != nil && !errors.Is(err, db.ErrNotFound):
@@ -87,11 +92,12 @@ func (m *Mailer) lastDigest(q db.Querier, now time.Time) (seq int64, notBefore t
 func (m *Mailer) gather(ctx context.Context, now time.Time, last int64) (outbox.Mail, error) {
 	digest := outbox.Mail{Kind: outbox.Digest}
 	for taken := int64(gatherBatch); taken == gatherBatch; {
-		begun := digest.Seq != 0
+		queued := digest.Seq != 0
 		err := m.DB.Write(ctx, func(tx *db.Tx) (err error) {
 			taken = 0
-			if !begun {
-				if digest.Seq, err = m.queueDigest(tx, now, last); digest.Seq == 0 {
+			if !queued {
+				digest.Seq, err = m.queueDigest(tx, now, last)
+				if digest.Seq == 0 {
 					return err
 				}
 			}
@@ -105,8 +111,8 @@ func (m *Mailer) gather(ctx context.Context, now time.Time, last int64) (outbox.
 	return digest, nil
 }
 
-// queueDigest records a digest under an ID from its first alerts, which a
-// restored database repeats. It returns 0 if no alert is due.
+// queueDigest records a new digest and returns its seq, or 0 if no alert is due. The Message-ID is a hash of the
+// first alerts. A restored database therefore sends the same ID again, and mail programs hide the repeat.
 func (m *Mailer) queueDigest(tx *db.Tx, now time.Time, last int64) (int64, error) {
 	names, err := alert.DueNames(tx, now, gatherBatch)
 	if len(names) == 0 {
@@ -150,7 +156,8 @@ func (m *Mailer) describeDigest(q db.Querier, seq int64) (data, error) {
 	}
 	for _, a := range alerts {
 		entry := alertEntry{Title: a.Kind.Title(), Text: text.Line(a.Text)}
-		if entry.Order, err = m.orderBehind(q, a); err != nil && !errors.Is(err, db.ErrNotFound) {
+		entry.Order, err = m.orderBehind(q, a)
+		if err != nil && !errors.Is(err, db.ErrNotFound) {
 			return data{}, err
 		}
 		if entry.Order != "" && d.AdminURL != "" {

@@ -42,7 +42,8 @@ type Mailer struct {
 func (m *Mailer) LoadTemplates() error {
 	m.loading.Do(func() {
 		var err error
-		if m.templates, err = loadTemplates(m.Config.MailTemplates); err != nil {
+		m.templates, err = loadTemplates(m.Config.MailTemplates)
+		if err != nil {
 			m.loadErr = fmt.Errorf("PAIDONCE_MAIL_TEMPLATES: %w", err)
 		}
 	})

@@ -43,7 +43,7 @@ func newRelay(u *url.URL) relay {
 	}
 	r.addr = net.JoinHostPort(host, cmp.Or(u.Port(), port))
 	r.cleartextOK = !r.implicitTLS && (strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback())
-	// Where no TLS at all would do, so will the self-signed certificate of a local relay.
+	// A relay on this machine may be used with no TLS at all, so its self-signed certificate is accepted too.
 	r.tls = &tls.Config{ServerName: host, InsecureSkipVerify: r.cleartextOK}
 	return r
 }
@@ -71,11 +71,13 @@ func (r relay) send(ctx context.Context, mails ...*gomail.Msg) error {
 }
 
 func (r relay) options(session context.Context) []gomail.Option {
-	policy, mechanisms := gomail.TLSMandatory, []gomail.SMTPAuthType{gomail.SMTPAuthPlain, gomail.SMTPAuthLogin}
+	policy := gomail.TLSMandatory
+	mechanisms := []gomail.SMTPAuthType{gomail.SMTPAuthPlain, gomail.SMTPAuthLogin}
 	if r.implicitTLS {
-		policy = gomail.NoTLS // no STARTTLS inside TLS
+		policy = gomail.NoTLS // The connection is encrypted already, so STARTTLS is not used.
 	} else if r.cleartextOK {
-		policy, mechanisms = gomail.TLSOpportunistic, []gomail.SMTPAuthType{gomail.SMTPAuthPlainNoEnc, gomail.SMTPAuthLoginNoEnc}
+		policy = gomail.TLSOpportunistic
+		mechanisms = []gomail.SMTPAuthType{gomail.SMTPAuthPlainNoEnc, gomail.SMTPAuthLoginNoEnc}
 	}
 	options := []gomail.Option{gomail.WithTLSPolicy(policy), gomail.WithTLSConfig(r.tls), gomail.WithTimeout(timeout),
 		gomail.WithoutNoop(), gomail.WithoutRset(),
@@ -92,7 +94,12 @@ func (r relay) options(session context.Context) []gomail.Option {
 			return conn, nil
 		})}
 	if r.user != "" {
-		options = append(options, gomail.WithOpportunisticSMTPAuth(mechanisms...), gomail.WithUsername(r.user), gomail.WithPassword(r.password))
+		options = append(
+			options,
+			gomail.WithOpportunisticSMTPAuth(mechanisms...),
+			gomail.WithUsername(r.user),
+			gomail.WithPassword(r.password),
+		)
 	}
 	return options
 }
@@ -103,11 +110,18 @@ func (r relay) notConnected(err error) error {
 	reply, replied := errors.AsType[*textproto.Error](err)
 	switch text := err.Error(); {
 	case replied && strings.HasPrefix(text, "SMTP AUTH failed"):
-		return r.failure("refused the sign-in, so check the user and password in PAIDONCE_SMTP_URL. It said “%d %s”", reply.Code, r.excerpt(reply.Msg))
+		return r.failure(
+			"refused the sign-in, so check the user and password in PAIDONCE_SMTP_URL. It said “%d %s”",
+			reply.Code,
+			r.excerpt(reply.Msg),
+		)
 	case replied:
 		return r.failure("turned the connection away. It said “%d %s”", reply.Code, r.excerpt(reply.Msg))
 	case strings.Contains(text, "does not support STARTTLS"):
-		return r.failure("does not offer STARTTLS, and mail never leaves this machine unencrypted. Try its port 587, or smtps:// and port 465.")
+		return r.failure(
+			"does not offer STARTTLS, and mail never leaves this machine unencrypted. " +
+				"Try its port 587, or smtps:// and port 465.",
+		)
 	case strings.Contains(text, "does not support SMTP AUTH"):
 		return r.failure("takes no sign-in. Leave the user and password out of PAIDONCE_SMTP_URL, or try another port.")
 	}
@@ -122,23 +136,26 @@ func (r relay) notSent(err error) error {
 	if !ok || refusal.ErrorCode() == 0 {
 		return r.failure("broke off before it had accepted the mail.")
 	}
-	said, _, _ := strings.Cut(strings.TrimPrefix(refusal.Error(), refusal.Reason.String()+": "), ", affected ")
-	said = r.excerpt(strings.NewReplacer(`\n`, " ", `"`, "").Replace(said))
+	serverText, _, _ := strings.Cut(strings.TrimPrefix(refusal.Error(), refusal.Reason.String()+": "), ", affected ")
+	serverText = r.excerpt(strings.NewReplacer(`\n`, " ", `"`, "").Replace(serverText))
 	const signInRequired = 530
 	switch code := refusal.ErrorCode(); {
 	case code < 500:
-		return r.failure("cannot take the mail for now. It said “%s”", said)
+		return r.failure("cannot take the mail for now. It said “%s”", serverText)
 	case code == signInRequired:
-		return r.failure("wants a sign-in, so put a user and password in PAIDONCE_SMTP_URL. It said “%s”", said)
+		return r.failure(
+			"wants a sign-in, so put a user and password in PAIDONCE_SMTP_URL. It said “%s”",
+			serverText,
+		)
 	case refusal.Reason == gomail.ErrSMTPMailFrom:
-		return r.failure("refused the sender, so check PAIDONCE_MAIL_FROM. It said “%s”", said)
+		return r.failure("refused the sender, so check PAIDONCE_MAIL_FROM. It said “%s”", serverText)
 	case refusal.Reason == gomail.ErrSMTPRcptTo:
-		return job.Permanent(r.failure("refused the recipient. It said “%s”", said))
+		return job.Permanent(r.failure("refused the recipient. It said “%s”", serverText))
 	}
-	return job.Permanent(r.failure("refused the mail. It said “%s”", said))
+	return job.Permanent(r.failure("refused the mail. It said “%s”", serverText))
 }
 
-func (r relay) excerpt(said string) string { return text.Excerpt(said, r.user, r.password) }
+func (r relay) excerpt(serverText string) string { return text.Excerpt(serverText, r.user, r.password) }
 
 func (r relay) failure(format string, args ...any) error {
 	return fmt.Errorf("The mail server at %s %s", r.addr, fmt.Sprintf(format, args...))

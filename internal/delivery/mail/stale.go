@@ -29,8 +29,8 @@ func isStale(q db.Querier, m outbox.Mail) (bool, error) {
 	return paidSince(q, o)
 }
 
-// paidSince reports whether the buyer has made up for a failed payment. One
-// that is under way counts: telling them of the failure now invites a second.
+// paidSince reports whether the buyer has paid since a payment failed. A payment that is still pending counts,
+// because a failure notice at that point could make the buyer pay twice.
 func paidSince(q db.Querier, o ledger.Order) (bool, error) {
 	if o.Status.WasPaid() || o.Status == ledger.Pending {
 		return true, nil
@@ -38,22 +38,26 @@ func paidSince(q db.Querier, o ledger.Order) (bool, error) {
 	if o.Reference == "" {
 		return false, nil
 	}
-	paid, err := ledger.Orders(q, ledger.OrderFilter{Reference: string(o.Reference), WasPaid: true}, db.Page{Limit: 1})
+	filter := ledger.OrderFilter{Reference: string(o.Reference), WasPaid: true}
+	paid, err := ledger.Orders(q, filter, db.Page{Limit: 1})
 	return len(paid.Data) > 0, err
 }
 
-// refundUndone reports whether the refund behind a notice has failed. A notice
-// knows only its amount, since not every refund has an event of its own. A
-// failure from before the notice is that of an earlier try at the same refund.
+// refundUndone reports whether the refund that a notice announces has since failed. A notice records an amount and
+// no refund ID, because not every refund has an event of its own, so refunds are matched by amount. A failure from
+// before the notice was queued belongs to an earlier attempt, and does not count.
 func refundUndone(q db.Querier, m outbox.Mail, o ledger.Order) (bool, error) {
 	if o.AmountRefunded < m.Amount {
 		return true, nil
 	}
-	if !slices.ContainsFunc(o.Refunds, func(r ledger.Refund) bool {
+	sameAmountFailed := slices.ContainsFunc(o.Refunds, func(r ledger.Refund) bool {
 		return r.Total.Amount == m.Amount && (r.Status == stripe.Failed || r.Status == stripe.Canceled)
-	}) {
+	})
+	if !sameAmountFailed {
 		return false, nil
 	}
-	return db.Value[bool](q, `SELECT EXISTS (SELECT 1 FROM messages WHERE sale = ? AND type = ? AND created_ms > ?)`,
+	failedSince, err := db.Value[bool](q,
+		`SELECT EXISTS (SELECT 1 FROM messages WHERE sale = ? AND type = ? AND created_ms > ?)`,
 		m.Sale, outbox.OrderRefundFailed, m.CreatedAt.UnixMilli())
+	return failedSince, db.Wrap(err, "look for a failed refund of sale %d", m.Sale)
 }

@@ -60,7 +60,7 @@ func loadTemplates(folder string) (*templates, error) {
 			return nil, err
 		}
 	}
-	return t, t.rehearse()
+	return t, t.renderSamples()
 }
 
 // readSources reads the files of a folder, except hidden ones. Unless known is
@@ -77,7 +77,11 @@ func readSources(fsys fs.FS, folder string, known []string) (map[string]string, 
 			continue
 		}
 		if known != nil && !slices.Contains(known, name) {
-			return nil, fmt.Errorf("%s is not the name of a template. Remove it, or name it one of: %s", name, strings.Join(known, ", "))
+			return nil, fmt.Errorf(
+				"%s is not the name of a template. Remove it, or name it one of: %s",
+				name,
+				strings.Join(known, ", "),
+			)
 		}
 		source, err := fs.ReadFile(fsys, path.Join(folder, name))
 		switch {
@@ -93,17 +97,24 @@ func readSources(fsys fs.FS, folder string, known []string) (map[string]string, 
 	return sources, nil
 }
 
-// rehearse renders each mail with every optional part and with none, because a
-// misspelt field shows only when its line runs.
-func (t *templates) rehearse() error {
+// renderSamples checks the templates by rendering each mail twice: with every optional part, and with none. Parsing
+// is not enough, because a misspelt field is reported only when its line is executed.
+func (t *templates) renderSamples() error {
 	amount := money.Money{Amount: 100, Currency: "usd"}
 	bare := data{Shop: "Shop", Order: order{ID: "ord_1", Number: "1", Date: "1 May 2025", Total: amount}, Refund: amount,
 		Alerts: []alertEntry{{Title: "Title", Text: "Text"}}, Count: 1}
 	full := bare
-	full.Test, full.Count, full.More, full.AdminURL = true, 2, 1, "https://example.com/admin"
-	full.Alerts = []alertEntry{{"Title", "Text", "ord_1", full.AdminURL}}
-	o := &full.Order
-	o.Name, o.Items, o.ShipTo, o.Subscription, o.Adjustment, o.Refunded = "Name", []item{{"Item", 2, amount}}, []string{"Street"}, true, amount, amount
+	full.Test = true
+	full.Count = 2
+	full.More = 1
+	full.AdminURL = "https://example.com/admin"
+	full.Alerts = []alertEntry{{Title: "Title", Text: "Text", Order: "ord_1", URL: full.AdminURL}}
+	full.Order.Name = "Name"
+	full.Order.Items = []item{{Description: "Item", Quantity: 2, Amount: amount}}
+	full.Order.ShipTo = []string{"Street"}
+	full.Order.Subscription = true
+	full.Order.Adjustment = amount
+	full.Order.Refunded = amount
 
 	for _, kind := range append([]outbox.MailKind{outbox.Digest}, outbox.BuyerMails...) {
 		for _, d := range []data{bare, full} {
@@ -125,7 +136,8 @@ func (t *templates) render(kind outbox.MailKind, to string, d data) (Letter, err
 	}
 	d.Subject = fmt.Sprintf("%.*s", maxSubject, text.Line(subject))
 	letter := Letter{To: to, Subject: d.Subject}
-	if letter.Text, err = execute(t.text.ExecuteTemplate, string(kind)+".txt", d); err != nil {
+	letter.Text, err = execute(t.text.ExecuteTemplate, string(kind)+".txt", d)
+	if err != nil {
 		return Letter{}, err
 	}
 	letter.HTML, err = execute(t.html.ExecuteTemplate, string(kind)+".html", d)

@@ -1,5 +1,5 @@
-// Package catchup finds the events that no webhook brought, by listing them at
-// Stripe, and takes them down the path that webhooks take.
+// Package catchup finds the events whose webhooks never arrived. It lists recent events at Stripe and records the
+// missing ones in the same way as webhooks are recorded.
 package catchup
 
 import (
@@ -21,8 +21,10 @@ import (
 )
 
 const (
-	overlap   = time.Hour           // an event can join Stripe's list some time after its date
-	retention = 30 * 24 * time.Hour // of events at Stripe
+	// Each pass looks back this far before the previous one, because an event can appear in Stripe's list late.
+	overlap = time.Hour
+	// Stripe keeps events for this long.
+	retention = 30 * 24 * time.Hour
 
 	maxRetryWait = 5 * time.Minute
 	// The owner is told once passes have failed both this long and this often.
@@ -40,7 +42,7 @@ const (
 	aboutEndpoint = "endpoint"
 )
 
-// Record is the path that webhooks take.
+// Record stores an event in the same way as if a webhook had brought it.
 type Record func(ctx context.Context, e stripe.Envelope, body []byte, source inbox.Source) (isNew bool, err error)
 
 // Runner catches up with Stripe.
@@ -62,7 +64,8 @@ type Runner struct {
 // Run catches up now and then at each interval, until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
 	for step := r.start; ; step = r.pass {
-		began := r.DB.Now().Round(0) // by the wall clock, which runs on while the machine sleeps
+		// Round(0) drops the monotonic reading. Only the wall clock keeps running while the machine sleeps.
+		began := r.DB.Now().Round(0)
 		err := step(ctx)
 		if ctx.Err() != nil {
 			return
@@ -83,7 +86,7 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 }
 
-// start is the first pass. At the moment of the install there is nothing to ask Stripe for.
+// start runs the first pass. It skips Stripe if the shop was installed just now, since nothing can be missing yet.
 func (r *Runner) start(ctx context.Context) error {
 	var justInstalled bool
 	err := r.DB.Write(context.WithoutCancel(ctx), func(tx *db.Tx) error {
@@ -95,7 +98,7 @@ func (r *Runner) start(ctx context.Context) error {
 		if justInstalled {
 			return shop.MarkCaughtUp(tx, state.Installed)
 		}
-		r.endpoint.mark, err = lastEvent(tx)
+		r.endpoint.reviewedSeq, err = lastEventSeq(tx)
 		return err
 	})
 	r.endpoint.reachable = justInstalled
@@ -105,14 +108,15 @@ func (r *Runner) start(ctx context.Context) error {
 	return r.pass(ctx)
 }
 
-// pass takes in every event since the last complete pass. The mark of that pass
-// is in the database with the events, so restoring a backup moves both back.
+// pass records every event that is missing since the last complete pass. The time of that pass is kept in the
+// same database as the events, so after a backup is restored the next pass fetches the events that were lost.
 func (r *Runner) pass(ctx context.Context) error {
 	state, err := shop.ReadState(r.DB.Read(ctx))
 	if err != nil {
 		return err
 	}
-	started, covered := r.DB.Now(), max(state.CaughtUp, state.Installed)
+	started := r.DB.Now()
+	covered := max(state.CaughtUp, state.Installed)
 	w := window{Runner: r, installed: state.Installed, from: max(covered-seconds(overlap), state.Installed)}
 	if err := w.sweep(ctx); err != nil {
 		return err
@@ -122,11 +126,12 @@ func (r *Runner) pass(ctx context.Context) error {
 
 	var watched endpoint
 	err = r.DB.Write(ctx, func(tx *db.Tx) (err error) {
-		if watched, err = r.endpoint.review(tx, r.Alerts); err != nil {
+		watched, err = r.endpoint.review(tx, r.Alerts)
+		if err != nil {
 			return err
 		}
 		if kept := began - seconds(retention); covered < kept {
-			if err := r.Alerts.Renew(tx, gap(tx, covered, kept)); err != nil {
+			if err := r.Alerts.Renew(tx, gapAlert(tx, covered, kept)); err != nil {
 				return err
 			}
 		}
@@ -145,11 +150,16 @@ func (r *Runner) pass(ctx context.Context) error {
 	return nil
 }
 
-func gap(tx *db.Tx, from, to stripe.Time) alert.Alert {
+// gapAlert tells the owner of a period whose events Stripe no longer keeps.
+func gapAlert(tx *db.Tx, from, to stripe.Time) alert.Alert {
 	first, last := from.UTC().Format(time.DateOnly), to.UTC().Format(time.DateOnly)
-	return notice(tx, aboutGap, fmt.Sprintf("Stripe keeps events for 30 days, so those from %s to %s could not be caught up. "+
-		"Run `paidonce import --since %[1]s` to load that time's sales. It sends nothing: "+
-		"paid orders that your shop never heard of then show up for you to fulfil.", first, last))
+	return newAlert(
+		tx,
+		aboutGap,
+		fmt.Sprintf("Stripe keeps events for 30 days, so those from %s to %s could not be caught up. "+
+			"Run `paidonce import --since %[1]s` to load that time's sales. It sends nothing: "+
+			"paid orders that your shop never heard of then show up for you to fulfil.", first, last),
+	)
 }
 
 // failed notes a failed pass, and returns how long to wait before the next.
@@ -169,8 +179,14 @@ func (r *Runner) failed(ctx context.Context, cause error) time.Duration {
 
 	if r.failures >= warnFailures && r.DB.Now().Sub(r.failingSince) >= warnAfter {
 		err := r.DB.Write(ctx, func(tx *db.Tx) error {
-			return r.Alerts.Raise(tx, notice(tx, aboutFailing,
-				fmt.Sprintf("Catching up with Stripe keeps failing, so a lost webhook would go unnoticed: %.1000s", cause)))
+			return r.Alerts.Raise(tx, newAlert(
+				tx,
+				aboutFailing,
+				fmt.Sprintf(
+					"Catching up with Stripe keeps failing, so a lost webhook would go unnoticed: %.1000s",
+					cause,
+				),
+			))
 		})
 		if err != nil && ctx.Err() == nil {
 			r.Log.Error("cannot record that catch-up is failing", "error", err)
@@ -179,8 +195,8 @@ func (r *Runner) failed(ctx context.Context, cause error) time.Duration {
 	return wait
 }
 
-// notice is an alert to show and mail at once.
-func notice(tx *db.Tx, about, text string) alert.Alert {
+// newAlert returns a catch-up alert that is shown and mailed at once.
+func newAlert(tx *db.Tx, about, text string) alert.Alert {
 	return alert.Alert{Kind: alert.CatchUp, About: about, Text: text, ShowAt: tx.Now, MailAt: tx.Now}
 }
 

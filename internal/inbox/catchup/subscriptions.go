@@ -27,17 +27,19 @@ type overdue struct {
 	tries     int
 }
 
-// rereadOverdue reads the live subscriptions that are past their period's end.
-// Access rests on them, and no event has said what became of them.
+// rereadOverdue fetches the live subscriptions whose period has ended with no event to say whether they were
+// renewed. Customers' access depends on the answer.
 func (r *Runner) rereadOverdue(ctx context.Context) error {
 	now := r.DB.Now()
-	due, err := db.All(r.DB.Read(ctx), func(o *overdue) []any { return []any{&o.id, &o.periodEnd, &o.tries} }, `
+	fields := func(o *overdue) []any { return []any{&o.id, &o.periodEnd, &o.tries} }
+	due, err := db.All(r.DB.Read(ctx), fields, `
 		SELECT id, current_period_end, coalesce(tries, 0)
 		FROM subscriptions LEFT JOIN rereads ON subscription = id AND period_end = current_period_end
-		WHERE status NOT IN ('canceled', 'incomplete_expired') AND current_period_end BETWEEN 1 AND ? AND coalesce(next_ms, 0) <= ?
+		WHERE status NOT IN ('canceled', 'incomplete_expired')
+			AND current_period_end BETWEEN 1 AND ? AND coalesce(next_ms, 0) <= ?
 		ORDER BY current_period_end DESC LIMIT ?`, now.Add(-renewalGrace).Unix(), now.UnixMilli(), maxRereads)
 	if err != nil {
-		return err
+		return db.Wrap(err, "list the overdue subscriptions")
 	}
 	for _, o := range due {
 		err := r.reread(ctx, o)
@@ -50,7 +52,8 @@ func (r *Runner) rereadOverdue(ctx context.Context) error {
 	return nil
 }
 
-// reread counts a failed read as a try too, so that no subscription can stand in the way of the others.
+// reread fetches one subscription and schedules its next fetch. It does so after a failure too, or else a
+// subscription that always fails would come first in every pass and block the others.
 func (r *Runner) reread(ctx context.Context, o overdue) error {
 	objects, failure := r.Stripe.Sale(ctx, client.Want{Kind: stripe.KindSubscription, ID: o.id, Alone: true})
 	if ctx.Err() != nil {
@@ -58,13 +61,17 @@ func (r *Runner) reread(ctx context.Context, o overdue) error {
 	}
 	err := r.DB.Write(ctx, func(tx *db.Tx) error {
 		if failure == nil && len(objects.Subscriptions) > 0 {
-			if _, err := r.Ledger.Apply(tx, ledger.Update{Objects: objects, Livemode: r.Config.LiveKey()}); err != nil {
+			update := ledger.Update{Objects: objects, Livemode: r.Config.LiveKey()}
+			if _, err := r.Ledger.Apply(tx, update); err != nil {
 				return err
 			}
 		}
-		return tx.Exec(`INSERT INTO rereads (subscription, period_end, tries, next_ms) VALUES (?, ?, ?, ?)
-			ON CONFLICT DO UPDATE SET period_end = excluded.period_end, tries = excluded.tries, next_ms = excluded.next_ms`,
-			o.id, o.periodEnd, o.tries+1, tx.Now.Add(rereadWait<<min(o.tries, maxDoublings)).UnixMilli())
+		next := tx.Now.Add(rereadWait << min(o.tries, maxDoublings))
+		err := tx.Exec(`INSERT INTO rereads (subscription, period_end, tries, next_ms) VALUES (?, ?, ?, ?)
+			ON CONFLICT DO UPDATE
+			SET period_end = excluded.period_end, tries = excluded.tries, next_ms = excluded.next_ms`,
+			o.id, o.periodEnd, o.tries+1, next.UnixMilli())
+		return db.Wrap(err, "schedule the next read of %s", o.id)
 	})
 	if err != nil {
 		return err

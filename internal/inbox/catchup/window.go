@@ -19,7 +19,7 @@ import (
 
 const maxTypes = 20 // in one request to Stripe
 
-// window is the events from some time on. It holds two pages of them at most.
+// A window is the span of Stripe's events that one pass checks. It keeps at most two pages of them in memory.
 type window struct {
 	*Runner
 	installed, from stripe.Time
@@ -52,43 +52,52 @@ func (w *window) sweep(ctx context.Context) error {
 	return nil
 }
 
-// sweepList serves the buyers who have waited longest first. Stripe lists the
-// newest first, so it goes down to the oldest missing event and then back up.
+// sweepList records the missing events of one list, oldest first, so that the buyers who have waited longest are
+// served first. Stripe lists the newest first, so it pages back to the oldest missing event and then forward again.
 func (w *window) sweepList(ctx context.Context, query url.Values) error {
 	var oldest page
-	var incomplete int // pages
-	for after := stripe.ID(""); ; {
-		p, err := w.read(ctx, query, after)
+	var pagesWithMissing int
+	var after stripe.ID
+	for {
+		p, err := w.readPage(ctx, query, after)
 		if err != nil {
 			return err
 		}
 		if len(p.missing) > 0 {
 			oldest = p
-			incomplete++
+			pagesWithMissing++
 		}
-		if after = p.next; after == "" {
+		if p.next == "" {
 			break
 		}
+		after = p.next
 	}
-	for p, more := oldest, incomplete > 1; ; more = p.next != "" {
-		err := w.take(ctx, p.missing)
-		if err != nil || !more {
+
+	current := oldest
+	hasNewer := pagesWithMissing > 1
+	for {
+		err := w.recordAll(ctx, current.missing)
+		if err != nil || !hasNewer {
 			return err
 		}
-		query.Set("ending_before", string(p.newest))
-		if p, err = w.read(ctx, query, ""); err != nil {
+		query.Set("ending_before", string(current.newest))
+		current, err = w.readPage(ctx, query, "")
+		if err != nil {
 			return err
 		}
+		hasNewer = current.next != ""
 	}
 }
 
-func (w *window) read(ctx context.Context, query url.Values, after stripe.ID) (p page, err error) {
+// readPage fetches one page of events and picks out those that are not stored.
+func (w *window) readPage(ctx context.Context, query url.Values, after stripe.ID) (p page, err error) {
 	answers, next, err := w.Stripe.Page(ctx, "/v1/events", query, after)
 	if err != nil {
 		return page{}, err
 	}
 	p.next = next
-	// A slow clock dated the install too early, and sales from before it must not ship.
+	// Sales from before the install must not be fulfilled. If our clock is behind Stripe's, the install time that
+	// we stored is too early by that much.
 	earliest := w.installed + max(seconds(w.Stripe.Skew()), 0)
 	for _, answer := range slices.Backward(answers) {
 		e, err := stripe.ReadEnvelope(answer.JSON)
@@ -99,7 +108,8 @@ func (w *window) read(ctx context.Context, query url.Values, after stripe.ID) (p
 		if e.Created < earliest {
 			continue
 		}
-		if _, err := inbox.Get(w.DB.Read(ctx), e.ID); errors.Is(err, db.ErrNotFound) {
+		_, err = inbox.Get(w.DB.Read(ctx), e.ID)
+		if errors.Is(err, db.ErrNotFound) {
 			p.missing = append(p.missing, event{e, answer.JSON})
 		} else if err != nil {
 			return page{}, err
@@ -108,8 +118,8 @@ func (w *window) read(ctx context.Context, query url.Values, after stripe.ID) (p
 	return p, nil
 }
 
-// take records events side by side, so that they share commits.
-func (w *window) take(ctx context.Context, events []event) error {
+// recordAll records events concurrently, so that the writer can commit many of them together.
+func (w *window) recordAll(ctx context.Context, events []event) error {
 	var found atomic.Int64
 	var records errgroup.Group
 	for _, e := range events {

@@ -1,5 +1,5 @@
-// Package importer loads what Stripe holds into the ledger, and tells nobody.
-// It reads lists with their expansions, so a request brings a hundred objects.
+// Package importer loads past sales from Stripe into the ledger without sending any callback or mail. It reads
+// Stripe's lists with related objects expanded, so that one request brings up to a hundred sales.
 package importer
 
 import (
@@ -26,7 +26,9 @@ const (
 )
 
 // ErrNoKey reports that there is no key to read Stripe with.
-var ErrNoKey = errors.New("an import reads from Stripe, so it needs STRIPE_SECRET_KEY. A restricted key that can read will do")
+var ErrNoKey = errors.New(
+	"an import reads from Stripe, so it needs STRIPE_SECRET_KEY. A restricted key that can read will do",
+)
 
 // Count is how far one of Stripe's lists has been read.
 type Count struct {
@@ -86,18 +88,20 @@ func (s Importer) Run(ctx context.Context, since stripe.Time, progress func(Coun
 func (im *importer) load(ctx context.Context, l list, progress func(Count)) (Count, error) {
 	count, filter := Count{Name: l.name}, l.filter()
 	for after := stripe.ID(""); ; {
-		p, err := im.readPatiently(ctx, l, filter, after)
+		p, err := im.readWithRetries(ctx, l, filter, after)
 		if err != nil {
 			return count, err
 		}
 		if err := im.save(ctx, p.sales); err != nil {
 			return count, err
 		}
-		count.Read, count.Loaded = count.Read+p.read, count.Loaded+p.loaded
+		count.Read += p.read
+		count.Loaded += p.loaded
 		progress(count)
-		if after = p.next; after == "" {
+		if p.next == "" {
 			return count, nil
 		}
+		after = p.next
 	}
 }
 
@@ -107,8 +111,9 @@ type page struct {
 	next         stripe.ID
 }
 
-// readPatiently outlasts a bad minute at Stripe, which would otherwise end a long import.
-func (im *importer) readPatiently(ctx context.Context, l list, filter url.Values, after stripe.ID) (page, error) {
+// readWithRetries reads a page and retries temporary failures, so that a short outage at Stripe does not end a
+// long import.
+func (im *importer) readWithRetries(ctx context.Context, l list, filter url.Values, after stripe.ID) (page, error) {
 	for attempt := 1; ; attempt++ {
 		p, err := im.read(ctx, l, filter, after)
 		refusal, ok := errors.AsType[*client.Error](err)
@@ -128,7 +133,8 @@ func (im *importer) read(ctx context.Context, l list, filter url.Values, after s
 	}
 	p := page{read: len(listed), next: next}
 	for _, c := range listed {
-		if c.stored, err = im.storedSale(ctx, c.subject); err != nil {
+		c.stored, err = im.storedSale(ctx, c.subject)
+		if err != nil {
 			return page{}, err
 		}
 		sales, err := l.choose(ctx, c)
@@ -139,7 +145,7 @@ func (im *importer) read(ctx context.Context, l list, filter url.Values, after s
 			p.loaded++
 		}
 		for _, sale := range sales {
-			if sale == c.Objects && im.cameExpanded(c) {
+			if sale == c.Objects && im.alreadyImported(c) {
 				continue
 			}
 			if err := im.Stripe.AllItems(ctx, sale); err != nil {
@@ -158,7 +164,12 @@ type candidate struct {
 	stored  *stripe.Objects // its sale in the ledger; nil if it has none
 }
 
-func (im *importer) listPage(ctx context.Context, kind stripe.Kind, filter url.Values, after stripe.ID) (listed []candidate, next stripe.ID, err error) {
+func (im *importer) listPage(
+	ctx context.Context,
+	kind stripe.Kind,
+	filter url.Values,
+	after stripe.ID,
+) (listed []candidate, next stripe.ID, err error) {
 	resource := client.Resources[kind]
 	query := resource.ListQuery()
 	maps.Copy(query, filter)
@@ -183,8 +194,12 @@ func (im *importer) listPage(ctx context.Context, kind stripe.Kind, filter url.V
 // subjectOf returns the object that a list of this kind was asked for.
 func subjectOf(kind stripe.Kind, o *stripe.Objects) *stripe.Object {
 	only := map[stripe.Kind]*stripe.Objects{
-		stripe.KindSession: {Sessions: o.Sessions}, stripe.KindInvoice: {Invoices: o.Invoices}, stripe.KindIntent: {Intents: o.Intents},
-		stripe.KindRefund: {Refunds: o.Refunds}, stripe.KindDispute: {Disputes: o.Disputes}, stripe.KindSubscription: {Subscriptions: o.Subscriptions},
+		stripe.KindSession:      {Sessions: o.Sessions},
+		stripe.KindInvoice:      {Invoices: o.Invoices},
+		stripe.KindIntent:       {Intents: o.Intents},
+		stripe.KindRefund:       {Refunds: o.Refunds},
+		stripe.KindDispute:      {Disputes: o.Disputes},
+		stripe.KindSubscription: {Subscriptions: o.Subscriptions},
 	}
 	if all := only[kind].All(); len(all) > 0 {
 		return all[0]
@@ -197,15 +212,16 @@ func (im *importer) storedSale(ctx context.Context, o *stripe.Object) (*stripe.O
 		if id == "" {
 			continue
 		}
-		if stored, err := ledger.Stored(im.DB.Read(ctx), id); err != nil || len(stored.All()) > 0 {
+		stored, err := ledger.Stored(im.DB.Read(ctx), id)
+		if err != nil || len(stored.All()) > 0 {
 			return stored, err
 		}
 	}
 	return nil, nil
 }
 
-// cameExpanded reports whether this import has stored the object already, as part of another.
-func (im *importer) cameExpanded(c candidate) bool {
+// alreadyImported reports whether this import has stored the object already, as part of another.
+func (im *importer) alreadyImported(c candidate) bool {
 	if c.stored == nil {
 		return false
 	}
@@ -213,14 +229,15 @@ func (im *importer) cameExpanded(c candidate) bool {
 	return stored != nil && stored.AsOf.Fetched && stored.AsOf.Micro >= im.started.UnixMicro()
 }
 
-// save commits a few sales at a time. After each commit it rests for as long as
-// that took, since a server in another process needs the same lock for its webhooks.
+// save commits a few sales at a time. After each commit it sleeps for as long as the commit took, so that a server
+// in another process can get the write lock for its webhooks.
 func (im *importer) save(ctx context.Context, sales []*stripe.Objects) error {
 	for _, sale := range sales {
 		for _, object := range sale.All() {
 			im.oldest = min(im.oldest, object.Created)
 		}
-		// No event dates the failed renewal, and the grace period must not begin afresh.
+		// An import has no event that says when a renewal failed. Use the start of the period, so that importing
+		// does not give a past-due subscription a new grace period.
 		for _, s := range sale.Subscriptions {
 			if s.Status == stripe.PastDue && s.PeriodStart != 0 {
 				s.Since = min(s.Since, s.PeriodStart)
@@ -231,7 +248,8 @@ func (im *importer) save(ctx context.Context, sales []*stripe.Objects) error {
 		began := time.Now()
 		err := im.DB.Write(ctx, func(tx *db.Tx) error {
 			for _, sale := range batch {
-				if _, err := im.Ledger.Apply(tx, ledger.Update{Objects: sale, Livemode: im.Config.LiveKey(), Import: true}); err != nil {
+				update := ledger.Update{Objects: sale, Livemode: im.Config.LiveKey(), Import: true}
+				if _, err := im.Ledger.Apply(tx, update); err != nil {
 					return err
 				}
 			}

@@ -21,11 +21,15 @@ type list struct {
 	choose func(context.Context, candidate) ([]*stripe.Objects, error)
 }
 
-// lists puts owners before what they own, so that no payment shows as unmatched meanwhile.
+// lists returns the lists in the order of import. Sessions and invoices come before their payments, so that no
+// payment shows as unmatched while the import runs.
 func (im *importer) lists() []list {
-	// A payment made during the import is left to its events: its session was not listed.
+	// A payment made after the import began is left to its webhooks, because its session may have been missed.
 	beforeNow := func() url.Values {
-		return createdSince(im.since, url.Values{"created[lte]": {fmt.Sprint(im.started.Add(im.Stripe.Skew()).Unix() + 1)}})
+		return createdSince(
+			im.since,
+			url.Values{"created[lte]": {fmt.Sprint(im.started.Add(im.Stripe.Skew()).Unix() + 1)}},
+		)
 	}
 	ofLoadedSales := func() url.Values { return createdSince(im.oldest, url.Values{}) }
 	return []list{
@@ -33,7 +37,12 @@ func (im *importer) lists() []list {
 			return createdSince(im.since-sessionLife, url.Values{"status": {string(stripe.Complete)}})
 		}, im.session},
 		{"invoices", stripe.KindInvoice, beforeNow, im.invoice},
-		{"subscriptions", stripe.KindSubscription, func() url.Values { return url.Values{"status": {"all"}} }, im.subscription},
+		{
+			"subscriptions",
+			stripe.KindSubscription,
+			func() url.Values { return url.Values{"status": {"all"}} },
+			im.subscription,
+		},
 		{"payment_intents", stripe.KindIntent, beforeNow, im.intent},
 		{"refunds", stripe.KindRefund, ofLoadedSales, im.refund},
 		{"disputes", stripe.KindDispute, func() url.Values { return nil }, im.dispute},
@@ -55,7 +64,8 @@ func (c candidate) keptIf(wanted bool) []*stripe.Objects {
 	return nil
 }
 
-// session also takes one that was opened before the date and paid after it.
+// session keeps a session if any part of it is recent enough, such as one opened before the start date and paid
+// after it.
 func (im *importer) session(_ context.Context, c candidate) ([]*stripe.Objects, error) {
 	recent := slices.ContainsFunc(c.All(), func(o *stripe.Object) bool { return o.Created >= im.since })
 	return c.keptIf(recent && !c.Sessions[0].Setup), nil
@@ -72,8 +82,8 @@ func billed(c candidate) bool {
 		slices.ContainsFunc(c.Payments, func(p *stripe.InvoicePayment) bool { return p.Status == stripe.Paid })
 }
 
-// subscription adds, for a live one from before the date, what access rests on:
-// the checkout that names its user, and the invoice of its current period.
+// subscription keeps a subscription that was alive at any time since the start date. For a live one that began
+// earlier, it also fetches what access checks need: the session that names its user, and its current invoice.
 func (im *importer) subscription(ctx context.Context, c candidate) ([]*stripe.Objects, error) {
 	s := c.Subscriptions[0]
 	sales := c.keptIf(!s.Ended() || max(s.Created, s.EndedAt) >= im.since)
@@ -90,7 +100,12 @@ func (im *importer) subscription(ctx context.Context, c candidate) ([]*stripe.Ob
 		}
 	}
 	if s.PeriodStart < im.since {
-		invoices, _, err := im.listPage(ctx, stripe.KindInvoice, createdSince(s.PeriodStart, url.Values{"subscription": {string(s.ID)}}), "")
+		invoices, _, err := im.listPage(
+			ctx,
+			stripe.KindInvoice,
+			createdSince(s.PeriodStart, url.Values{"subscription": {string(s.ID)}}),
+			"",
+		)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +116,7 @@ func (im *importer) subscription(ctx context.Context, c candidate) ([]*stripe.Ob
 	return sales, nil
 }
 
-// intent takes money that came in, and attempts to pay for a named order.
+// intent keeps successful payments, and attempted payments that carry the shop's reference.
 func (im *importer) intent(ctx context.Context, c candidate) ([]*stripe.Objects, error) {
 	i := c.Intents[0]
 	succeeded, named := i.Status == stripe.Succeeded, i.Reference() != ""
@@ -116,7 +131,7 @@ func (im *importer) refund(_ context.Context, c candidate) ([]*stripe.Objects, e
 	return c.keptIf(false), nil
 }
 
-// dispute brings its sale along, however old, if the owner has to know of it.
+// dispute fetches the whole sale behind an open or recent dispute, even if the sale is from before the start date.
 func (im *importer) dispute(ctx context.Context, c candidate) ([]*stripe.Objects, error) {
 	if d := c.Disputes[0]; c.stored == nil && (!d.Closed() || d.Created >= im.since) {
 		return im.wholeSale(ctx, stripe.KindDispute, c)

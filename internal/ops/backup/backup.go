@@ -25,7 +25,10 @@ type Contents struct {
 // Save copies a database, which a server may be using, to a new file.
 func Save(ctx context.Context, database, file string) (Contents, error) {
 	if _, err := os.Stat(database); errors.Is(err, fs.ErrNotExist) {
-		return Contents{}, fmt.Errorf("there is no database at %s. Run this where the server runs, or set PAIDONCE_DB", database)
+		return Contents{}, fmt.Errorf(
+			"there is no database at %s. Run this where the server runs, or set PAIDONCE_DB",
+			database,
+		)
 	}
 	errExists := fmt.Errorf("%s exists, and a backup never overwrites. Name a new file", file)
 	if _, err := os.Lstat(file); err == nil {
@@ -37,8 +40,8 @@ func Save(ctx context.Context, database, file string) (Contents, error) {
 	}
 	defer os.Remove(draft)
 
-	// A rename would replace a file that has appeared meanwhile, so the name is
-	// claimed first. A hard link would do both, but not on a memory stick.
+	// A rename would overwrite a file that was created during the copy, so the name is reserved first. A hard link
+	// would do this in one step, but some file systems, such as those of USB sticks, have no hard links.
 	claim, err := os.OpenFile(file, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return Contents{}, errExists
@@ -51,20 +54,22 @@ func Save(ctx context.Context, database, file string) (Contents, error) {
 	return contents, syncFolder(filepath.Dir(file))
 }
 
-// copyBeside writes a checked copy of source, under a passing name, to the
-// folder of target. Only its owner can read it.
+// copyBeside copies source to a temporary file in the folder of target, and checks the copy. Only the file's owner
+// can read it.
 func copyBeside(ctx context.Context, source, target string) (draft string, contents Contents, err error) {
 	file, err := os.CreateTemp(filepath.Dir(target), filepath.Base(target)+".partial-")
 	if err != nil {
 		return "", Contents{}, fmt.Errorf("cannot write to the folder %s: %w", filepath.Dir(target), errors.Unwrap(err))
 	}
 	defer func() {
-		if err = errors.Join(err, file.Close()); err != nil {
+		err = errors.Join(err, file.Close())
+		if err != nil {
 			os.Remove(file.Name())
 		}
 	}()
 	// SQLite would read a relative name that begins with "file:" as a URI.
-	if draft, err = filepath.Abs(file.Name()); err != nil {
+	draft, err = filepath.Abs(file.Name())
+	if err != nil {
 		return "", Contents{}, err
 	}
 
@@ -74,7 +79,8 @@ func copyBeside(ctx context.Context, source, target string) (draft string, conte
 	if _, err := conns.ExecContext(ctx, `VACUUM INTO ?`, draft); err != nil {
 		return "", Contents{}, fmt.Errorf("copy %s: %w", source, err)
 	}
-	if contents, err = check(ctx, draft); err != nil {
+	contents, err = check(ctx, draft)
+	if err != nil {
 		return "", Contents{}, fmt.Errorf("the copy of %s was not kept: %w", source, err)
 	}
 	return draft, contents, file.Sync()
@@ -95,14 +101,18 @@ func check(ctx context.Context, path string) (c Contents, err error) {
 		return c, err
 	}
 	var hasSchema bool
-	if err := conns.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'events')`).Scan(&hasSchema); err != nil {
-		return c, err
-	} else if !hasSchema {
+	err = conns.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'events')`).
+		Scan(&hasSchema)
+	if err != nil {
+		return c, db.Wrap(err, "look for the events table")
+	}
+	if !hasSchema {
 		return c, errors.New("it is empty")
 	}
-	err = conns.QueryRowContext(ctx, `SELECT count(*), (SELECT count(*) FROM orders), coalesce(max(received_ms), 0) / 1000 FROM events`).
-		Scan(&c.Events, &c.Orders, &c.LastEvent)
-	return c, err
+	row := conns.QueryRowContext(ctx,
+		`SELECT count(*), (SELECT count(*) FROM orders), coalesce(max(received_ms), 0) / 1000 FROM events`)
+	err = row.Scan(&c.Events, &c.Orders, &c.LastEvent)
+	return c, db.Wrap(err, "count the events and orders")
 }
 
 // syncFolder makes the names in a folder outlive a power cut.

@@ -19,8 +19,8 @@ type Restored struct {
 	SetAside string `json:"set_aside,omitzero"` // where the database that was there now is
 }
 
-// Restore makes a database of a backup. One that is there already, however
-// damaged, moves whole to a folder beside it.
+// Restore replaces the database with a copy of a backup. An existing database, even a damaged one, is first moved
+// to a new folder beside it.
 func Restore(ctx context.Context, file, database string) (r Restored, err error) {
 	source, err := os.Stat(file)
 	if err != nil {
@@ -35,7 +35,10 @@ func Restore(ctx context.Context, file, database string) (r Restored, err error)
 
 	unlock, err := db.Lock(database)
 	if errors.Is(err, db.ErrInUse) {
-		return r, fmt.Errorf("a server is running on %s. Stop it first, or set PAIDONCE_DB to a new file and restore to that", database)
+		return r, fmt.Errorf(
+			"a server is running on %s. Stop it first, or set PAIDONCE_DB to a new file and restore to that",
+			database,
+		)
 	} else if err != nil {
 		return r, err
 	}
@@ -50,7 +53,8 @@ func Restore(ctx context.Context, file, database string) (r Restored, err error)
 	}
 	defer os.Remove(draft)
 	r.Contents = contents
-	if r.SetAside, err = setAside(database); err == nil {
+	r.SetAside, err = setAside(database)
+	if err == nil {
 		err = os.Rename(draft, database)
 	}
 	if err != nil && r.SetAside != "" {
@@ -61,12 +65,13 @@ func Restore(ctx context.Context, file, database string) (r Restored, err error)
 	return r, syncFolder(filepath.Dir(database))
 }
 
-// setAside puts a database and all that belongs to it into a new folder, and
-// returns its path there, or "" if there was nothing. A log or Litestream's
-// notes that stayed behind would be applied to the restored file, and ruin it.
+// setAside moves a database and its companion files into a new folder. It returns the database's new path, or "" if
+// there was nothing to move. A write-ahead log or Litestream folder that was left behind would be applied to the
+// restored file and corrupt it.
 func setAside(database string) (string, error) {
 	folder, name := filepath.Dir(database), filepath.Base(database)
-	parts := slices.DeleteFunc([]string{name, name + "-wal", name + "-shm", name + "-journal", "." + name + "-litestream"}, func(part string) bool {
+	parts := []string{name, name + "-wal", name + "-shm", name + "-journal", "." + name + "-litestream"}
+	parts = slices.DeleteFunc(parts, func(part string) bool {
 		_, err := os.Lstat(filepath.Join(folder, part))
 		return errors.Is(err, fs.ErrNotExist)
 	})
@@ -81,7 +86,9 @@ func setAside(database string) (string, error) {
 	for _, part := range parts {
 		move := os.Rename
 		if part == name {
-			move = os.Link // it keeps its name until the restored file takes that in one step
+			// The database is linked and not moved, so that its path is never empty. The restored file then
+			// replaces it in one rename.
+			move = os.Link
 		}
 		if err := move(filepath.Join(folder, part), filepath.Join(aside, part)); err != nil {
 			return kept, err

@@ -83,7 +83,13 @@ func Examine(ctx context.Context, c *config.Config, mistakes error, timeout time
 	if mistakes != nil {
 		// A setting that was misread could send a secret to the wrong server.
 		checks = []check{checkDatabase, checkDisk}
-		findings = append(findings, Settings.note("Stripe, mail and the callback were not checked.", "Run this again when the settings are right."))
+		findings = append(
+			findings,
+			Settings.note(
+				"Stripe, mail and the callback were not checked.",
+				"Run this again when the settings are right.",
+			),
+		)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -150,13 +156,19 @@ func checkMail(ctx context.Context, s setup) (findings []Finding) {
 			"Set PAIDONCE_SMTP_URL, PAIDONCE_MAIL_FROM and PAIDONCE_OWNER_EMAIL."))
 	}
 	if err := mail.Check(ctx, c); err != nil {
-		findings = append(findings, Mail.problem("The mail server cannot be used: "+sentence(err),
-			"Check the host, port, user and password in PAIDONCE_SMTP_URL: smtp:// usually takes port 587, and smtps:// 465."))
+		findings = append(findings, Mail.problem(
+			"The mail server cannot be used: "+sentence(err),
+			"Check the host, port, user and password in PAIDONCE_SMTP_URL: smtp:// usually takes port 587, "+
+				"and smtps:// 465.",
+		))
 	} else {
 		findings = append(findings, Mail.ok("%s accepts our connection. No mail was sent.", c.SMTP.Host))
 	}
 	if c.OwnerEmail == nil {
-		findings = append(findings, Mail.note("Nobody is mailed about disputes or failing work.", "Set PAIDONCE_OWNER_EMAIL."))
+		findings = append(
+			findings,
+			Mail.note("Nobody is mailed about disputes or failing work.", "Set PAIDONCE_OWNER_EMAIL."),
+		)
 	}
 	return findings
 }
@@ -168,7 +180,12 @@ func checkCallback(ctx context.Context, s setup) []Finding {
 			"Set PAIDONCE_CALLBACK_URL and PAIDONCE_CALLBACK_SECRET.")}
 	}
 	if err := callback.Check(ctx, c); err != nil {
-		return []Finding{Callback.problem("The callback URL cannot be used: "+sentence(err), "Start your app, or correct PAIDONCE_CALLBACK_URL.")}
+		return []Finding{
+			Callback.problem(
+				"The callback URL cannot be used: "+sentence(err),
+				"Start your app, or correct PAIDONCE_CALLBACK_URL.",
+			),
+		}
 	}
 	return []Finding{Callback.ok("%s answers. No message was sent.", c.CallbackURL.Host)}
 }

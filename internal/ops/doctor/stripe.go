@@ -23,28 +23,48 @@ import (
 const (
 	eventsPath  = "/v1/events"
 	webhookPath = "/webhooks/stripe"
-	// Webhooks are refused at five minutes. Long before that, a read and a payload are put in the wrong order.
+	// maxSkew is well under the five minutes at which webhooks are refused. Even a smaller error can make the ledger
+	// misjudge whether a webhook's payload or a fetched object is the newer one.
 	maxSkew = time.Minute
 )
 
 func checkStripe(ctx context.Context, s setup) []Finding {
 	if s.Stripe == nil {
-		return []Finding{Key.note("There is no key, so no catch-up, import, Checkout line items or writes to Stripe. The clock and the endpoint were not checked.",
-			"Set STRIPE_SECRET_KEY; a restricted key will do.")}
+		return []Finding{
+			Key.note(
+				"There is no key, so no catch-up, import, Checkout line items or writes to Stripe. "+
+					"The clock and the endpoint were not checked.",
+				"Set STRIPE_SECRET_KEY; a restricted key will do.",
+			),
+		}
 	}
-	answer, first := probe(ctx, s, eventsPath)
-	refusal, refused := errors.AsType[*client.Error](first)
+	answer, eventsErr := probe(ctx, s, eventsPath)
+	refusal, refused := errors.AsType[*client.Error](eventsErr)
 	switch {
-	case first == nil:
+	case eventsErr == nil:
 	case refused && refusal.Status == http.StatusForbidden:
 		answer.Header = refusal.Header
 	case refused && refusal.Status == http.StatusUnauthorized:
-		return []Finding{Key.problem("Stripe does not accept the key.", "Set STRIPE_SECRET_KEY to a current key from the Dashboard's API keys page.")}
+		return []Finding{
+			Key.problem(
+				"Stripe does not accept the key.",
+				"Set STRIPE_SECRET_KEY to a current key from the Dashboard's API keys page.",
+			),
+		}
 	default:
-		return []Finding{Key.problem("The key could not be tried: "+sentence(first), "Check this machine's network and Stripe's status page, and try again.")}
+		return []Finding{
+			Key.problem(
+				"The key could not be tried: "+sentence(eventsErr),
+				"Check this machine's network and Stripe's status page, and try again.",
+			),
+		}
 	}
-	findings := []Finding{Key.ok("Stripe accepts the %s key.", shop.ModeOf(s.Config.LiveKey())), judgeClock(answer.Header, time.Now())}
-	return append(append(findings, checkPermissions(ctx, s, first)...), checkEndpoints(ctx, s))
+	findings := []Finding{
+		Key.ok("Stripe accepts the %s key.", shop.ModeOf(s.Config.LiveKey())),
+		judgeClock(answer.Header, time.Now()),
+	}
+	findings = append(findings, checkPermissions(ctx, s, eventsErr)...)
+	return append(findings, checkEndpoints(ctx, s))
 }
 
 func probe(ctx context.Context, s setup, path string) (client.Answer, error) {
@@ -59,15 +79,24 @@ func forbidden(err error) bool {
 func judgeClock(header http.Header, now time.Time) Finding {
 	theirs, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
-		return Clock.note("Stripe's answer had no date, so the clock was not checked.", "Check that this machine sets its time automatically.")
+		return Clock.note(
+			"Stripe's answer had no date, so the clock was not checked.",
+			"Check that this machine sets its time automatically.",
+		)
 	}
 	skew, side := now.Sub(theirs), "ahead of"
 	if skew < 0 {
 		side = "behind"
 	}
 	if skew.Abs() > maxSkew {
-		return Clock.problem(fmt.Sprintf("This machine is %s %s Stripe. At five minutes every webhook is refused.", skew.Abs().Round(time.Second), side),
-			"Have this machine set its time automatically (NTP).")
+		return Clock.problem(
+			fmt.Sprintf(
+				"This machine is %s %s Stripe. At five minutes every webhook is refused.",
+				skew.Abs().Round(time.Second),
+				side,
+			),
+			"Have this machine set its time automatically (NTP).",
+		)
 	}
 	return Clock.ok("It agrees with Stripe's.")
 }
@@ -85,8 +114,11 @@ func checkPermissions(ctx context.Context, s setup, events error) (findings []Fi
 			_, err = probe(ctx, s, path)
 		}
 		if refusal, _ := errors.AsType[*client.Error](err); forbidden(err) {
-			findings = append(findings, Permissions.problem("The key may not read "+path+". Stripe says: "+refusal.Message,
-				"Edit the key on the Dashboard's API keys page, and give it that permission."))
+			findings = append(
+				findings,
+				Permissions.problem("The key may not read "+path+". Stripe says: "+refusal.Message,
+					"Edit the key on the Dashboard's API keys page, and give it that permission."),
+			)
 		} else if err != nil {
 			return append(findings, Permissions.problem(path+" could not be read: "+sentence(err), "Try again in a minute."))
 		}
@@ -95,8 +127,14 @@ func checkPermissions(ctx context.Context, s setup, events error) (findings []Fi
 		findings = append(findings, Permissions.ok("The key can read all that paidonce reads."))
 	}
 	if s.Config.APIKey != "" && strings.HasPrefix(string(s.Config.StripeKey), "rk") {
-		findings = append(findings, Permissions.note("Write permissions are not checked, since trying one could create something.",
-			"If your app calls the API's POST routes, give the key Write on Checkout Sessions, PaymentIntents, and Charges and Refunds, and Read on Prices."))
+		findings = append(
+			findings,
+			Permissions.note(
+				"Write permissions are not checked, since trying one could create something.",
+				"If your app calls the API's POST routes, give the key Write on Checkout Sessions, "+
+					"PaymentIntents, and Charges and Refunds, and Read on Prices.",
+			),
+		)
 	}
 	return findings
 }
@@ -116,7 +154,7 @@ func (e endpoint) address() string {
 	return u.Scheme + "://" + strings.ToLower(u.Host) + u.Path
 }
 
-func (e endpoint) lacks() (types []string) {
+func (e endpoint) missingTypes() (types []string) {
 	for _, t := range ledger.EventTypes() {
 		if !slices.Contains(e.Events, t) && !slices.Contains(e.Events, "*") {
 			types = append(types, string(t))
@@ -133,7 +171,10 @@ func checkEndpoints(ctx context.Context, s setup) Finding {
 			err = json.Unmarshal(answer.JSON, &e, stripe.Lenient)
 		}
 		if forbidden(err) {
-			return Endpoint.note("The key may not list webhook endpoints, so yours was not checked.", "Give the key Read on Webhook Endpoints. Only this check needs it.")
+			return Endpoint.note(
+				"The key may not list webhook endpoints, so yours was not checked.",
+				"Give the key Read on Webhook Endpoints. Only this check needs it.",
+			)
 		} else if err != nil {
 			return Endpoint.problem("The endpoints could not be listed: "+sentence(err), "Try again in a minute.")
 		}
@@ -142,11 +183,14 @@ func checkEndpoints(ctx context.Context, s setup) Finding {
 	return judgeEndpoints(s.Config, endpoints)
 }
 
-// judgeEndpoints goes by the path, and by the host only where that helps: a
-// server can have a domain that it does not know of.
+// judgeEndpoints finds this server among the webhook endpoints, and checks its events. Endpoints are matched by
+// path, because a server can be reached under a domain that it does not know. One at PAIDONCE_PUBLIC_URL is preferred.
 func judgeEndpoints(c *config.Config, endpoints []endpoint) Finding {
 	ours := strings.ToLower(c.PublicURL) + webhookPath
-	endpoints = slices.DeleteFunc(endpoints, func(e endpoint) bool { return !strings.HasSuffix(e.address(), webhookPath) })
+	endpoints = slices.DeleteFunc(
+		endpoints,
+		func(e endpoint) bool { return !strings.HasSuffix(e.address(), webhookPath) },
+	)
 	if slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.address() == ours }) {
 		endpoints = slices.DeleteFunc(endpoints, func(e endpoint) bool { return e.address() != ours })
 	}
@@ -157,13 +201,19 @@ func judgeEndpoints(c *config.Config, endpoints []endpoint) Finding {
 		if !c.LiveKey() && c.PublicURL == "" {
 			return Endpoint.note(text, "On a laptop none is needed: run the `stripe listen` line that the server prints.")
 		}
-		return Endpoint.problem(text, fmt.Sprintf("On the Dashboard's Webhooks page, add or enable %s%s with these events: %s.",
-			cmp.Or(c.PublicURL, "https://YOUR-HOST"), webhookPath, strings.Join(endpoint{}.lacks(), ", ")))
+		return Endpoint.problem(
+			text,
+			fmt.Sprintf("On the Dashboard's Webhooks page, add or enable %s%s with these events: %s.",
+				cmp.Or(c.PublicURL, "https://YOUR-HOST"), webhookPath, strings.Join(endpoint{}.missingTypes(), ", ")),
+		)
 	}
-	best := slices.MinFunc(endpoints, func(a, b endpoint) int { return cmp.Compare(len(a.lacks()), len(b.lacks())) })
-	if lacks := best.lacks(); len(lacks) > 0 {
+	best := slices.MinFunc(
+		endpoints,
+		func(a, b endpoint) int { return cmp.Compare(len(a.missingTypes()), len(b.missingTypes())) },
+	)
+	if missingTypes := best.missingTypes(); len(missingTypes) > 0 {
 		return Endpoint.problem(best.address()+" is not sent every type of event that paidonce acts on.",
-			"On the Dashboard's Webhooks page, add these to it: "+strings.Join(lacks, ", ")+".")
+			"On the Dashboard's Webhooks page, add these to it: "+strings.Join(missingTypes, ", ")+".")
 	}
 	if c.PublicURL != "" && best.address() != ours {
 		return Endpoint.note("Stripe sends events to "+best.address()+", and not to "+ours+".",

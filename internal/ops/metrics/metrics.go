@@ -49,11 +49,15 @@ func New(d *db.DB) *Metrics {
 		acknowledge: with.NewHistogram(prometheus.HistogramOpts{Name: "paidonce_acknowledge_seconds",
 			Help: "Time from a webhook's headers to its 200.", Buckets: prometheus.ExponentialBuckets(0.0005, 2.5, 12)}),
 		toOrder: with.NewHistogram(prometheus.HistogramOpts{Name: "paidonce_event_to_order_seconds",
-			Help: "Time from storing an event to committing its effect on the ledger.", Buckets: prometheus.ExponentialBuckets(0.002, 4, 12)}),
+			Help:    "Time from storing an event to committing its effect on the ledger.",
+			Buckets: prometheus.ExponentialBuckets(0.002, 4, 12)}),
 		stripe: with.NewCounterVec(prometheus.CounterOpts{Name: "paidonce_stripe_requests_total",
 			Help: "Requests to Stripe. Status 0 means that no answer came."}, []string{"method", "status"}),
 	}
-	deliveries := with.NewCounterVec(prometheus.CounterOpts{Name: "paidonce_deliveries_total", Help: "Webhook deliveries by outcome."}, []string{"outcome"})
+	deliveries := with.NewCounterVec(
+		prometheus.CounterOpts{Name: "paidonce_deliveries_total", Help: "Webhook deliveries by outcome."},
+		[]string{"outcome"},
+	)
 	for _, outcome := range []Outcome{Accepted, Duplicate, Refused, Failed} {
 		m.deliveries[outcome] = deliveries.WithLabelValues(string(outcome))
 	}
@@ -84,11 +88,21 @@ func (m *Metrics) Handler() http.Handler {
 }
 
 var (
-	pending   = prometheus.NewDesc("paidonce_jobs_pending", "Jobs that are waiting, running or to be retried.", nil, nil)
-	oldest    = prometheus.NewDesc("paidonce_jobs_oldest_seconds", "Age of the oldest pending job.", nil, nil)
-	dead      = prometheus.NewDesc("paidonce_jobs_dead", "Jobs that were given up on.", nil, nil)
-	caughtUp  = prometheus.NewDesc("paidonce_last_catchup_timestamp_seconds", "When the last complete catch-up began; 0 if none has.", nil, nil)
-	recovered = prometheus.NewDesc("paidonce_catchup_recovered_total", "Events that catch-up found before any webhook brought them.", nil, nil)
+	pending  = prometheus.NewDesc("paidonce_jobs_pending", "Jobs that are waiting, running or to be retried.", nil, nil)
+	oldest   = prometheus.NewDesc("paidonce_jobs_oldest_seconds", "Age of the oldest pending job.", nil, nil)
+	dead     = prometheus.NewDesc("paidonce_jobs_dead", "Jobs that were given up on.", nil, nil)
+	caughtUp = prometheus.NewDesc(
+		"paidonce_last_catchup_timestamp_seconds",
+		"When the last complete catch-up began; 0 if none has.",
+		nil,
+		nil,
+	)
+	recovered = prometheus.NewDesc(
+		"paidonce_catchup_recovered_total",
+		"Events that catch-up found before any webhook brought them.",
+		nil,
+		nil,
+	)
 )
 
 // stored collects the figures that live in the database.

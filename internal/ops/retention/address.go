@@ -24,7 +24,10 @@ func ParseAddress(text string) (Address, error) {
 		}
 	}
 	// Stripe takes some addresses that the standard does not.
-	if local, domain, _ := strings.Cut(bare, "@"); local != "" && domain != "" && !strings.ContainsAny(domain, "@ ,<>") && !strings.Contains(local, " ") {
+	local, domain, _ := strings.Cut(bare, "@")
+	validLocal := local != "" && !strings.Contains(local, " ")
+	validDomain := domain != "" && !strings.ContainsAny(domain, "@ ,<>")
+	if validLocal && validDomain {
 		return Address(bare), nil
 	}
 	return "", fmt.Errorf("%q is not one mail address, like buyer@example.com", text)
@@ -50,7 +53,8 @@ func holdsWhole(text, address string) bool {
 			return false
 		}
 		from += i
-		// An apostrophe may be a quote and a dot a full stop: what lies beyond them decides.
+		// An apostrophe before the match may be a quotation mark, and a dot after it may end a sentence. Look one
+		// character further: "ann@example.com." matches ann@example.com, but "ann@example.com.au" does not.
 		before, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(text[:from], "'"))
 		after, _ := utf8.DecodeRuneInString(strings.TrimPrefix(text[from+len(address):], "."))
 		if !continues(before, "._+-&") && !continues(after, "-") {

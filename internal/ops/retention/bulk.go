@@ -22,7 +22,7 @@ func inBatches[T any](ctx context.Context, d *db.DB, items []T, change func(*db.
 		if err != nil {
 			return err
 		}
-		time.Sleep(rest)
+		time.Sleep(pauseAfterWrite)
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ type Eraser struct {
 // Erase removes a person's details from the database and from the bytes of its
 // files, and keeps the amounts. It works beside a server, and can be repeated.
 func (e Eraser) Erase(ctx context.Context, address Address) (Erased, error) {
-	// This comes first, for the events that arrive during the search.
+	// Mark the address as erased first, so that events that arrive during the search do not store it again.
 	if err := e.DB.Write(ctx, func(tx *db.Tx) error { return ledger.EraseAddress(tx, string(address)) }); err != nil {
 		return Erased{}, err
 	}
@@ -45,7 +45,8 @@ func (e Eraser) Erase(ctx context.Context, address Address) (Erased, error) {
 	if err != nil {
 		return Erased{}, fmt.Errorf("search the database: %w", err)
 	}
-	// It is not interrupted, since it removes the clues that a second search would need.
+	// This step ignores cancellation. It removes the data that the search relies on, so a second run might not
+	// find what an interrupted one had left.
 	if err := e.erasePerson(context.WithoutCancel(ctx), p); err != nil {
 		return Erased{}, fmt.Errorf("the erasure is unfinished, so run it again: %w", err)
 	}
@@ -80,7 +81,7 @@ func (p *person) eraseEvent(tx *db.Tx, found event) error {
 	if err != nil {
 		return err
 	}
-	if found.theirs {
+	if found.ownSale {
 		if e.Sale != 0 {
 			p.sales[e.Sale] = true
 		}
@@ -95,7 +96,8 @@ func (p *person) eraseEvent(tx *db.Tx, found event) error {
 	if err != nil {
 		return err
 	}
-	if body, err = redact(body); err != nil {
+	body, err = redact(body)
+	if err != nil {
 		return fmt.Errorf("redact %s: %w", e.ID, err)
 	}
 	return inbox.SetPayload(tx, e.Seq, inbox.Pack(body))

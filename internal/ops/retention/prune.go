@@ -1,5 +1,5 @@
-// Package retention forgets: old payloads and attempts as time passes, and one
-// person's details on request.
+// Package retention deletes data that should no longer be kept: payloads and job history once they are old, and
+// one person's details on request.
 package retention
 
 import (
@@ -14,8 +14,10 @@ import (
 
 const (
 	pruneEvery = time.Hour
-	batchSize  = 64                   // rows or pages in one write
-	rest       = 5 * time.Millisecond // after each write, so that a server in another process gets the lock
+	batchSize  = 64 // rows or pages in one write
+
+	// pauseAfterWrite gives a server in another process a chance to take the write lock.
+	pauseAfterWrite = 5 * time.Millisecond
 )
 
 // Run prunes what is older than keep, now and then every hour, until ctx ends.
@@ -37,15 +39,15 @@ func Run(ctx context.Context, d *db.DB, keep time.Duration, log *slog.Logger) {
 	}
 }
 
-// An aging table gains rows in order of time, so its old ones are at the front.
-type aging struct {
+// An agingTable is a table whose rows are added in order of time, so that the oldest have the lowest keys.
+type agingTable struct {
 	// next lists the rows after a key: the key, its time, and whether it may go.
 	next string
 	// remove deletes a row. It checks again that the row may go, since a replay may have begun meanwhile.
 	remove func(tx *db.Tx, key int64) error
 }
 
-var agingTables = []aging{
+var agingTables = []agingTable{
 	{
 		next: `SELECT event, received_ms, ` + inbox.PrunableSQL + ` FROM payloads CROSS JOIN events ON seq = event
 			WHERE event > ? ORDER BY event LIMIT ?`,
@@ -63,34 +65,39 @@ var agingTables = []aging{
 func Prune(ctx context.Context, d *db.DB, before time.Time) (rows int, err error) {
 	for _, table := range agingTables {
 		n, err := table.prune(ctx, d, before)
-		if rows += n; err != nil {
+		rows += n
+		if err != nil {
 			return rows, err
 		}
 	}
 	return rows, nil
 }
 
-// prune stops at the first batch with no old row, and not at the first young
-// row, which a wrong clock may have dated.
-func (table aging) prune(ctx context.Context, d *db.DB, before time.Time) (pruned int, err error) {
+// prune deletes the table's old rows. It stops at the first batch that has no old row. Stopping at the first recent
+// row would be wrong, because one row dated by a bad clock would then protect all the rows after it.
+func (table agingTable) prune(ctx context.Context, d *db.DB, before time.Time) (pruned int, err error) {
 	type row struct {
-		key   int64
-		at    time.Time
-		spare bool
+		key      int64
+		at       time.Time
+		prunable bool
 	}
-	for after, sawOld := int64(0), true; sawOld; {
-		rows, err := db.All(d.Read(ctx), func(r *row) []any { return []any{&r.key, db.Time(&r.at), &r.spare} }, table.next, after, batchSize)
+	fields := func(r *row) []any { return []any{&r.key, db.Time(&r.at), &r.prunable} }
+	var after int64
+	sawOld := true
+	for sawOld {
+		rows, err := db.All(d.Read(ctx), fields, table.next, after, batchSize)
 		if err != nil {
-			return pruned, err
+			return pruned, db.Wrap(err, "list the rows to prune")
 		}
 		var keys []int64
 		sawOld = false
 		for _, r := range rows {
 			old := r.at.Before(before)
-			if old && r.spare {
+			if old && r.prunable {
 				keys = append(keys, r.key)
 			}
-			after, sawOld = r.key, sawOld || old
+			after = r.key
+			sawOld = sawOld || old
 		}
 		if err := inBatches(ctx, d, keys, table.remove); err != nil {
 			return pruned, err

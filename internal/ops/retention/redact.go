@@ -59,7 +59,8 @@ func isImpersonal(at jsontext.Pointer) bool {
 // redact returns a payload with its numbers and IDs, and null for all other text.
 func redact(body []byte) ([]byte, error) {
 	var out bytes.Buffer
-	dec, enc := jsontext.NewDecoder(bytes.NewBuffer(body), stripe.Lenient), jsontext.NewEncoder(&out, stripe.Lenient)
+	dec := jsontext.NewDecoder(bytes.NewBuffer(body), stripe.Lenient)
+	enc := jsontext.NewEncoder(&out, stripe.Lenient)
 	for {
 		token, err := dec.ReadToken()
 		if errors.Is(err, io.EOF) {
@@ -69,8 +70,10 @@ func redact(body []byte) ([]byte, error) {
 		}
 		if token.Kind() == '"' {
 			token = jsontext.String(string(stripe.Anonymous(stripe.Text(token.String()))))
-			within, read := dec.StackIndex(dec.StackDepth())
-			if isName := within == '{' && read%2 == 1; !isName && !isImpersonal(dec.StackPointer()) {
+			// Inside an object, names and values alternate, so every odd token is a name.
+			container, tokensRead := dec.StackIndex(dec.StackDepth())
+			isName := container == '{' && tokensRead%2 == 1
+			if !isName && !isImpersonal(dec.StackPointer()) {
 				token = jsontext.Null
 			}
 		}

@@ -10,8 +10,8 @@ import (
 	"paidonce/internal/db"
 )
 
-// Pages that are not of a b-tree begin with a page's number. Below this many
-// pages its first byte is 0 or 1, and so is never taken for a b-tree's flag.
+// maxPages is the size up to which a page's first byte tells whether it is a b-tree page. Other pages begin with a
+// page number, whose first byte is 0 or 1 below this limit, and neither value is a b-tree page type.
 const maxPages = 1 << 25
 
 const selectPage = `SELECT data FROM sqlite_dbpage WHERE pgno = ?`
@@ -22,19 +22,23 @@ const selectPage = `SELECT data FROM sqlite_dbpage WHERE pgno = ?`
 func scrub(ctx context.Context, d *db.DB) error {
 	q := d.Read(context.WithoutCancel(ctx)) // watching a context would cost each page a goroutine
 	type layout struct{ pages, autoVacuum int64 }
-	file, err := db.One(q, func(l *layout) []any { return []any{&l.pages, &l.autoVacuum} }, `SELECT * FROM pragma_page_count, pragma_auto_vacuum`)
+	fields := func(l *layout) []any { return []any{&l.pages, &l.autoVacuum} }
+	file, err := db.One(q, fields, `SELECT * FROM pragma_page_count, pragma_auto_vacuum`)
 	if err != nil {
-		return err
-	} else if file.pages >= maxPages || file.autoVacuum != 0 {
+		return db.Wrap(err, "count the database's pages")
+	}
+	if file.pages >= maxPages || file.autoVacuum != 0 {
 		return errors.New("it is over 128 GB or has auto_vacuum on; stop the server and VACUUM it")
 	}
 	var dirty []int64
-	for number := int64(2); number <= file.pages && ctx.Err() == nil; number++ { // the first holds only the schema
+	// Page 1 is skipped because it holds only the schema.
+	for number := int64(2); number <= file.pages && ctx.Err() == nil; number++ {
 		page, err := db.Value[[]byte](q, selectPage, number)
 		if err != nil {
-			return err
+			return db.Wrap(err, "read page %d", number)
 		}
-		if clearUnused(page) {
+		hadLeftovers := clearUnused(page)
+		if hadLeftovers {
 			dirty = append(dirty, number)
 		}
 		if len(dirty) == batchSize || number == file.pages {
@@ -49,10 +53,15 @@ func scrub(ctx context.Context, d *db.DB) error {
 
 func scrubPage(tx *db.Tx, number int64) error {
 	page, err := db.Value[[]byte](tx, selectPage, number)
-	if err != nil || !clearUnused(page) {
-		return err
+	if err != nil {
+		return db.Wrap(err, "read page %d", number)
 	}
-	return tx.Exec(`UPDATE sqlite_dbpage SET data = ? WHERE pgno = ?`, page, number)
+	hadLeftovers := clearUnused(page)
+	if !hadLeftovers {
+		return nil
+	}
+	err = tx.Exec(`UPDATE sqlite_dbpage SET data = ? WHERE pgno = ?`, page, number)
+	return db.Wrap(err, "write page %d", number)
 }
 
 // clearUnused zeroes a b-tree page between its cell pointers and its cells, and
@@ -67,7 +76,9 @@ func clearUnused(page []byte) bool {
 	default:
 		return false
 	}
-	from, to := header+2*int(binary.BigEndian.Uint16(page[3:])), int(binary.BigEndian.Uint16(page[5:]))
+	cellCount := int(binary.BigEndian.Uint16(page[3:]))
+	from := header + 2*cellCount                 // Each cell pointer takes two bytes.
+	to := int(binary.BigEndian.Uint16(page[5:])) // The cells begin here.
 	if from >= to || to > len(page) || bytes.Count(page[from:to], []byte{0}) == to-from {
 		return false
 	}
@@ -93,8 +104,12 @@ func emptyLog(ctx context.Context, path string) (bool, error) {
 	for range logAttempts {
 		var busy bool
 		var frames, moved int
-		if err := conns.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved); err != nil || !busy {
-			return err == nil, err
+		err := conns.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
+		if err != nil {
+			return false, db.Wrap(err, "empty the write-ahead log")
+		}
+		if !busy {
+			return true, nil
 		}
 		time.Sleep(logPause)
 	}

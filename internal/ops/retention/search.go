@@ -15,8 +15,8 @@ import (
 	"paidonce/internal/stripe"
 )
 
-// person is where the database knows someone. An address can be anywhere in a
-// sale or a payload, so finding out reads them all, without the writer.
+// A person lists every place in the database that holds one person's details. An address can appear anywhere in a
+// sale or a payload, so the search reads all of them. It uses a reader, and so does not hold up webhooks.
 type person struct {
 	address   Address
 	customers map[stripe.ID]bool // that go by the address
@@ -30,11 +30,16 @@ type event struct {
 	seq, sale int64
 	kind      stripe.EventType
 	object    stripe.ID
-	theirs    bool // it is of the person's own sale, and does not merely mention them
+	ownSale   bool // it is of the person's own sale, and does not merely mention them
 }
 
 func find(q db.Querier, address Address) (*person, error) {
-	p := &person{address: address, customers: map[stripe.ID]bool{}, sales: map[int64]bool{}, objects: map[stripe.ID]bool{}}
+	p := &person{
+		address:   address,
+		customers: map[stripe.ID]bool{},
+		sales:     map[int64]bool{},
+		objects:   map[stripe.ID]bool{},
+	}
 	for _, step := range []func(db.Querier) error{p.findCustomers, p.findSales, p.findEvents, p.findNotes} {
 		if err := step(q); err != nil {
 			return nil, err
@@ -45,8 +50,9 @@ func find(q db.Querier, address Address) (*person, error) {
 
 func (p *person) is(buyer stripe.Buyer) bool { return Address(ledger.Fold(buyer.Email)) == p.address }
 
-// isOther: several people can buy as one customer, such as a company.
-func (p *person) isOther(objects *stripe.Objects) (other bool) {
+// belongsToAnother reports whether the objects name a buyer's address and none of them names this person's. A
+// matching customer ID is not enough, because several people can buy as one customer, such as a company.
+func (p *person) belongsToAnother(objects *stripe.Objects) (other bool) {
 	for _, object := range objects.All() {
 		if p.is(object.Buyer) {
 			return false
@@ -70,9 +76,10 @@ func (p *person) findCustomers(q db.Querier) error {
 	customers, err := db.All(q, db.Self[stripe.ID], `
 		SELECT customer FROM orders WHERE email_key = ?1 AND customer IS NOT NULL
 		UNION SELECT customer FROM subscriptions WHERE email_key = ?1 AND customer IS NOT NULL
-		UNION SELECT body ->> 'customer' FROM unmatched_payments WHERE email_key = ?1 AND body ->> 'customer' IS NOT NULL`, string(p.address))
+		UNION SELECT body ->> 'customer' FROM unmatched_payments
+			WHERE email_key = ?1 AND body ->> 'customer' IS NOT NULL`, string(p.address))
 	if err != nil {
-		return err
+		return db.Wrap(err, "find the buyer's customer IDs")
 	}
 	for _, id := range customers {
 		p.customers[id] = true
@@ -98,7 +105,8 @@ func (p *person) findSales(q db.Querier) error {
 		facts string
 	}
 	var ids []stripe.ID
-	err := db.Each(q, func(s *sale) []any { return []any{&s.seq, &s.facts} }, `SELECT seq, facts FROM sales`, func(s sale) error {
+	fields := func(s *sale) []any { return []any{&s.seq, &s.facts} }
+	err := db.Each(q, fields, `SELECT seq, facts FROM sales`, func(s sale) error {
 		address, id := p.mentions([]byte(s.facts))
 		if !address && !id {
 			return nil
@@ -107,8 +115,9 @@ func (p *person) findSales(q db.Querier) error {
 		if err := (db.JSON{V: &objects}).Scan(s.facts); err != nil {
 			return err
 		}
-		if address || !p.isOther(&objects) {
-			p.sales[s.seq], ids = true, append(ids, objects.IDs()...)
+		if address || !p.belongsToAnother(&objects) {
+			p.sales[s.seq] = true
+			ids = append(ids, objects.IDs()...)
 		}
 		return nil
 	})
@@ -125,12 +134,13 @@ func (p *person) findEvents(q db.Querier) error {
 			return
 		}
 		objects := objectsOf(body)
-		e.theirs = p.sales[e.sale] || p.objects[e.object] || e.sale == 0 && address
+		e.ownSale = p.sales[e.sale] || p.objects[e.object] || e.sale == 0 && address
 		for _, object := range objects.All() {
-			e.theirs = e.theirs || p.is(object.Buyer) || e.sale == 0 && !p.isOther(objects)
+			e.ownSale = e.ownSale || p.is(object.Buyer) || e.sale == 0 && !p.belongsToAnother(objects)
 		}
-		// An ignored event may be a colleague's, but nothing needs its payload.
-		if e.theirs || address || len(objects.All()) == 0 {
+		// An event with nothing that the ledger reads may be about someone else who buys as the same customer. Its
+		// payload is deleted anyway, since nothing needs it.
+		if e.ownSale || address || len(objects.All()) == 0 {
 			p.events = append(p.events, e)
 		}
 	})
@@ -148,13 +158,19 @@ func (p *person) findNotes(q db.Querier) error {
 		findNotesIn(p, q, `SELECT id, text FROM alerts`, func(tx *db.Tx, id alert.ID) error {
 			return alert.Blank(tx, id, erasedNote)
 		}),
-		findNotesIn(p, q, `SELECT kind || '-' || subject, last_error FROM jobs WHERE attempts > 0`, func(tx *db.Tx, name string) error {
-			key, err := job.ParseKey(name)
-			if err != nil {
-				return err
-			}
-			return job.BlankErrors(tx, key, erasedNote)
-		}))
+		findNotesIn(
+			p,
+			q,
+			`SELECT kind || '-' || subject, last_error FROM jobs WHERE attempts > 0`,
+			func(tx *db.Tx, name string) error {
+				key, err := job.ParseKey(name)
+				if err != nil {
+					return err
+				}
+				return job.BlankErrors(tx, key, erasedNote)
+			},
+		),
+	)
 }
 
 // findNotesIn adds a note for each row whose text holds the address. The query selects a key and a text.
@@ -177,7 +193,9 @@ func eachPayload(q db.Querier, condition string, visit func(event, []byte)) erro
 		event
 		stored []byte
 	}
-	return db.Each(q, func(r *row) []any { return []any{&r.seq, &r.sale, &r.kind, &r.object, &r.stored} },
+	return db.Each(
+		q,
+		func(r *row) []any { return []any{&r.seq, &r.sale, &r.kind, &r.object, &r.stored} },
 		`SELECT seq, coalesce(sale, 0), type, object, body FROM events CROSS JOIN payloads ON event = seq WHERE `+condition,
 		func(r row) error {
 			body, err := inbox.Unpack(r.stored)
@@ -185,7 +203,8 @@ func eachPayload(q db.Querier, condition string, visit func(event, []byte)) erro
 				visit(r.event, body)
 			}
 			return err
-		})
+		},
+	)
 }
 
 // objectsOf returns what the ledger reads in a payload, which may be nothing.

@@ -12,15 +12,21 @@ const dueSQL = `FROM alerts WHERE mail_ms <= ?1 ORDER BY mail_ms, id LIMIT ?2`
 // DueNames names up to limit of the alerts that are due to be mailed. A database
 // that is restored from a backup gives the same alerts the same names.
 func DueNames(q db.Querier, now time.Time, limit int) ([]string, error) {
-	// An alert about no sale has a counter or a cause for its ID, so only its time tells it from another.
-	names, err := db.All(q, db.Self[string], `SELECT id || iif(sale IS NULL, '@' || show_ms, '') `+dueSQL, now.UnixMilli(), limit)
+	// An alert that has no sale reuses its ID each time it is raised, so its name includes its time.
+	names, err := db.All(q, db.Self[string],
+		`SELECT id || iif(sale IS NULL, '@' || show_ms, '') `+dueSQL, now.UnixMilli(), limit)
 	return names, db.Wrap(err, "list the alerts to mail")
 }
 
 // PutInDigest assigns up to limit of the alerts that are due to be mailed to a
 // digest, and returns how many it assigned.
 func PutInDigest(tx *db.Tx, digest int64, now time.Time, limit int) (int64, error) {
-	n, err := tx.Change(`UPDATE alerts SET mail = ?3, mail_ms = NULL WHERE id IN (SELECT id `+dueSQL+`)`, now.UnixMilli(), limit, digest)
+	n, err := tx.Change(
+		`UPDATE alerts SET mail = ?3, mail_ms = NULL WHERE id IN (SELECT id `+dueSQL+`)`,
+		now.UnixMilli(),
+		limit,
+		digest,
+	)
 	return n, db.Wrap(err, "put alerts in digest %d", digest)
 }
 

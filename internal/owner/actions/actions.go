@@ -55,31 +55,52 @@ func (a Actions) canRun(kind job.Kind) error {
 
 // Adopt makes an order of an unmatched payment.
 func (a Actions) Adopt(ctx context.Context, sale int64) (Result, error) {
-	return a.decide(ctx, sale, a.Ledger.Adopt, "This payment is now an order.", "No money has come in for this, so it cannot become an order.")
+	return a.decide(
+		ctx,
+		sale,
+		a.Ledger.Adopt,
+		"This payment is now an order.",
+		"No money has come in for this, so it cannot become an order.",
+	)
 }
 
 // Fulfil gives order.paid to a duplicate, or to a paid order that has had none.
 func (a Actions) Fulfil(ctx context.Context, sale int64) (Result, error) {
-	return a.decide(ctx, sale, a.Ledger.Fulfil, "The order is now marked for fulfilment.", "Only an order that is paid can be fulfilled.")
+	return a.decide(
+		ctx,
+		sale,
+		a.Ledger.Fulfil,
+		"The order is now marked for fulfilment.",
+		"Only an order that is paid can be fulfilled.",
+	)
 }
 
-func (a Actions) decide(ctx context.Context, sale int64, decision func(*db.Tx, int64) error, done string, refusal Refusal) (Result, error) {
+func (a Actions) decide(
+	ctx context.Context,
+	sale int64,
+	decision func(*db.Tx, int64) error,
+	done string,
+	refusal Refusal,
+) (Result, error) {
 	return a.write(ctx, func(tx *db.Tx) (Result, error) {
 		before, err := db.Maybe(ledger.OrderOf(tx, sale))
 		if err != nil {
 			return Result{}, err
 		}
-		if err := decision(tx, sale); errors.Is(err, ledger.ErrNotApplicable) {
+		err = decision(tx, sale)
+		if errors.Is(err, ledger.ErrNotApplicable) {
 			return Result{}, refusal
-		} else if err != nil {
+		}
+		if err != nil {
 			return Result{}, err
 		}
 		after, err := ledger.OrderOf(tx, sale)
-		return Result{Changed: before == nil || before.Status != after.Status || before.Fulfilled != after.Fulfilled, Text: done}, err
+		changed := before == nil || before.Status != after.Status || before.Fulfilled != after.Fulfilled
+		return Result{Changed: changed, Text: done}, err
 	})
 }
 
-// Dismiss takes an alert off the list. Work that it tells of goes on.
+// Dismiss takes an alert off the list. If the alert is about a job, the job is still retried.
 func (a Actions) Dismiss(ctx context.Context, id alert.ID) (Result, error) {
 	return a.write(ctx, func(tx *db.Tx) (Result, error) {
 		dismissed, err := alert.Get(tx, id)
@@ -87,13 +108,15 @@ func (a Actions) Dismiss(ctx context.Context, id alert.ID) (Result, error) {
 			return Result{}, err
 		}
 		result := Result{Text: "Dismissed."}
-		if result.Changed, err = alert.Dismiss(tx, id); err != nil || !result.Changed {
+		result.Changed, err = alert.Dismiss(tx, id)
+		if err != nil || !result.Changed {
 			return result, err
 		}
 		note := fmt.Sprintf("The owner dismissed this alert: %s", dismissed.Text)
 		if dismissed.Sale != 0 {
 			return result, history.Add(tx, history.Sale, dismissed.Sale, history.Action, note)
-		} else if key, ok := dismissed.Job(); ok {
+		}
+		if key, ok := dismissed.Job(); ok {
 			return result, key.Note(tx, history.Action, "The owner dismissed the alert about this.")
 		}
 		return result, nil

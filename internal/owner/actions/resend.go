@@ -2,7 +2,6 @@ package actions
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,9 +13,9 @@ import (
 	"paidonce/internal/outbox"
 )
 
-// Both resends take the time at which the owner was offered them, and each offer
-// sends once. The state alone would not do: the first send can be over before
-// the second half of a double click arrives.
+// ResendCallback and ResendReceipt take the time at which the owner was shown the button, and send nothing if the
+// owner has acted since then. Checking the delivery's state would not stop a double click, because the first send
+// can finish before the second click arrives.
 
 var alreadyResent = Result{Text: "This has been queued once, and is not sent twice."}
 
@@ -26,7 +25,8 @@ func (a Actions) ResendCallback(ctx context.Context, id string, offered time.Tim
 		m, err := outbox.GetMessage(tx, id)
 		if err != nil {
 			return Result{}, err
-		} else if err := a.canRun(job.Callback); err != nil {
+		}
+		if err := a.canRun(job.Callback); err != nil {
 			return Result{}, err
 		}
 		past, err := history.Of(tx, history.Topic(job.Callback), m.Seq)
@@ -37,10 +37,15 @@ func (a Actions) ResendCallback(ctx context.Context, id string, offered time.Tim
 			return a.retry(tx, m.Job())
 		}
 		if m.Type == outbox.OrderPaid {
-			if o, err := ledger.OrderOf(tx, m.Sale); err != nil {
+			o, err := ledger.OrderOf(tx, m.Sale)
+			if err != nil {
 				return Result{}, err
-			} else if o.Status != ledger.Paid {
-				return Result{}, Refusal("This message tells your app to fulfil the order, and the order no longer stands as paid. It was not sent.")
+			}
+			if o.Status != ledger.Paid {
+				return Result{}, Refusal(
+					"This message tells your app to fulfil the order, " +
+						"and the order no longer stands as paid. It was not sent.",
+				)
 			}
 		}
 		if err := outbox.SettleMessage(tx, m.Seq, outbox.Owed); err != nil {
@@ -49,15 +54,17 @@ func (a Actions) ResendCallback(ctx context.Context, id string, offered time.Tim
 		if err := job.AddToLane(tx, m.Job(), outbox.Lane(m.Type, m.Sale)); err != nil {
 			return Result{}, err
 		}
-		return Result{true, "The message was queued for your app.", m.Job()}, m.Job().Note(tx, history.Action, "The owner had this sent again.")
+		result := Result{Changed: true, Text: "The message was queued for your app.", Job: m.Job()}
+		return result, m.Job().Note(tx, history.Action, "The owner had this sent again.")
 	})
 }
 
 // CanSendReceipt returns a Refusal unless an order's buyer can be sent a receipt.
 func (a Actions) CanSendReceipt(o ledger.Order) error {
+	if err := a.canRun(job.Mail); err != nil {
+		return err
+	}
 	switch {
-	case a.canRun(job.Mail) != nil:
-		return a.canRun(job.Mail)
 	case !slices.Contains(a.Outbox.Mails, outbox.Receipt):
 		return Refusal("Receipts are switched off in this shop’s settings.")
 	case o.Status != ledger.Paid:
@@ -75,7 +82,8 @@ func (a Actions) ResendReceipt(ctx context.Context, sale int64, offered time.Tim
 		o, err := ledger.OrderOf(tx, sale)
 		if err != nil {
 			return Result{}, err
-		} else if err := a.CanSendReceipt(o); err != nil {
+		}
+		if err := a.CanSendReceipt(o); err != nil {
 			return Result{}, err
 		}
 		mails, err := outbox.MailsOf(tx, sale)
@@ -85,18 +93,24 @@ func (a Actions) ResendReceipt(ctx context.Context, sale int64, offered time.Tim
 		for _, m := range slices.Backward(mails) {
 			if m.Kind != outbox.Receipt {
 				continue
-			} else if m.State == outbox.Owed {
+			}
+			if m.State == outbox.Owed {
 				return a.retry(tx, m.Job())
-			} else if past, err := history.Of(tx, history.Topic(job.Mail), m.Seq); err != nil || actedSince(past, offered) {
+			}
+			past, err := history.Of(tx, history.Topic(job.Mail), m.Seq)
+			if err != nil || actedSince(past, offered) {
 				return alreadyResent, err
 			}
 			break
 		}
-		m := outbox.Mail{ID: fmt.Sprintf("%s.%s.%d", outbox.Receipt, o.ID, offered.UnixMilli()), Kind: outbox.Receipt, Sale: sale}
-		if m.Seq, err = a.Outbox.Mail(tx, m, tx.Now); err != nil || m.Seq == 0 {
+		id := fmt.Sprintf("%s.%s.%d", outbox.Receipt, o.ID, offered.UnixMilli())
+		m := outbox.Mail{ID: id, Kind: outbox.Receipt, Sale: sale}
+		m.Seq, err = a.Outbox.Mail(tx, m, tx.Now)
+		if err != nil || m.Seq == 0 {
 			return alreadyResent, err
 		}
-		return Result{true, "A receipt was queued for the buyer.", m.Job()}, m.Job().Note(tx, history.Action, "The owner had this receipt sent.")
+		result := Result{Changed: true, Text: "A receipt was queued for the buyer.", Job: m.Job()}
+		return result, m.Job().Note(tx, history.Action, "The owner had this receipt sent.")
 	})
 }
 
@@ -106,11 +120,18 @@ func (a Actions) ResumeMail(ctx context.Context, seq int64) (Result, error) {
 		m, err := outbox.MailAt(tx, seq)
 		if err != nil || m.State != outbox.Dismissed {
 			return alreadyResent, err
-		} else if err := a.canRun(m.Job().Kind); err != nil {
+		}
+		if err := a.canRun(m.Job().Kind); err != nil {
 			return Result{}, err
 		}
-		return Result{true, "The mail was queued.", m.Job()}, errors.Join(outbox.SettleMail(tx, m.Seq, outbox.Owed),
-			job.Add(tx, m.Job(), tx.Now), m.Job().Note(tx, history.Action, "The owner had this sent after all."))
+		if err := outbox.SettleMail(tx, m.Seq, outbox.Owed); err != nil {
+			return Result{}, err
+		}
+		if err := job.Add(tx, m.Job(), tx.Now); err != nil {
+			return Result{}, err
+		}
+		result := Result{Changed: true, Text: "The mail was queued.", Job: m.Job()}
+		return result, m.Job().Note(tx, history.Action, "The owner had this sent after all.")
 	})
 }
 

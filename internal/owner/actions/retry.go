@@ -25,20 +25,23 @@ func (a Actions) retry(tx *db.Tx, key job.Key) (Result, error) {
 	}
 	if err := a.canRun(key.Kind); err != nil {
 		return Result{}, err
-	} else if j.State == job.Held {
+	}
+	if j.State == job.Held {
 		return Result{}, Refusal("This is held back until its order is paid again.")
 	}
-	if woken, err := job.Retry(tx, key); err != nil || !woken {
+	woken, err := job.Retry(tx, key)
+	if err != nil || !woken {
 		return Result{Text: "This was already queued."}, err
 	}
-	// If it dies again, the worker says so again.
+	// The worker raises this alert again if the job dies again.
 	if err := alert.Resolve(tx, alert.Dead.For(key.String())); err != nil {
 		return Result{}, err
 	}
-	return Result{true, "Set to run again.", key}, key.Note(tx, history.Action, "The owner retried this.")
+	result := Result{Changed: true, Text: "Set to run again.", Job: key}
+	return result, key.Note(tx, history.Action, "The owner retried this.")
 }
 
-// retryBatch is how many jobs RetryAll wakes in one write, while webhooks wait.
+// retryBatch is how many jobs RetryAll retries in one transaction. It is small because webhooks wait meanwhile.
 const retryBatch = 100
 
 // RetryAll is Retry for every job that can run.
@@ -48,16 +51,22 @@ func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 		jobs, err := job.FailedAfter(a.DB.Read(ctx), last, retryBatch)
 		if err != nil {
 			return Result{}, err
-		} else if len(jobs) == 0 {
+		}
+		if len(jobs) == 0 {
 			break
 		}
 		var woken int
 		err = a.DB.Write(ctx, func(tx *db.Tx) error {
 			for _, j := range jobs {
-				if r, err := a.retry(tx, j.Key); r.Changed && err == nil {
-					woken++
-				} else if err != nil && !errors.As(err, new(Refusal)) {
+				result, err := a.retry(tx, j.Key)
+				if errors.As(err, new(Refusal)) {
+					continue
+				}
+				if err != nil {
 					return err
+				}
+				if result.Changed {
+					woken++
 				}
 			}
 			return nil
@@ -65,7 +74,8 @@ func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		total, last = total+woken, jobs[len(jobs)-1].Key
+		total += woken
+		last = jobs[len(jobs)-1].Key
 	}
 	if total == 0 {
 		return Result{Text: "There is nothing that can be retried now."}, nil

@@ -113,7 +113,8 @@ func (r Reader) Stranded(q db.Querier) (warnings []string, err error) {
 func describeEach[T any](q db.Querier, list []T, describe func(db.Querier, T) (Item, error)) (items []Item, err error) {
 	items = make([]Item, len(list))
 	for i, v := range list {
-		if items[i], err = describe(q, v); err != nil {
+		items[i], err = describe(q, v)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -132,8 +133,16 @@ func (r Reader) describeAlert(q db.Querier, a alert.Alert) (Item, error) {
 			return item, err
 		}
 	}
-	item := Item{Alert: a.ID(), Kind: a.Kind, Title: a.Kind.Title(), Text: a.Text, Since: a.ShowAt, Deadline: stripe.Time(a.Deadline)}
-	if a.Kind == alert.Dispute || a.Kind == alert.DisputeLost || a.Kind == alert.RefundFailed || a.Kind == alert.Unmatched {
+	item := Item{
+		Alert:    a.ID(),
+		Kind:     a.Kind,
+		Title:    a.Kind.Title(),
+		Text:     a.Text,
+		Since:    a.ShowAt,
+		Deadline: stripe.Time(a.Deadline),
+	}
+	switch a.Kind {
+	case alert.Dispute, alert.DisputeLost, alert.RefundFailed, alert.Unmatched:
 		item.Object = stripe.ID(a.About)
 	}
 	err := item.addBuyer(q, a.Sale)
@@ -169,9 +178,11 @@ func (r Reader) describeJob(q db.Querier, j job.Job) (Item, error) {
 }
 
 func (item *Item) addBuyer(q db.Querier, sale int64) error {
-	if o, err := db.Maybe(ledger.OrderOf(q, sale)); err != nil {
+	o, err := db.Maybe(ledger.OrderOf(q, sale))
+	if err != nil {
 		return err
-	} else if o != nil {
+	}
+	if o != nil {
 		item.Order, item.Buyer = o.ID, cmp.Or(o.Name, o.Email)
 		return nil
 	}

@@ -22,10 +22,12 @@ import (
 // another, both included, in UTC. Each argument may be empty.
 func Filter(status ledger.Status, from, to string) (f ledger.OrderFilter, err error) {
 	f.Status = status
-	if f.From, err = day(from, 0); err != nil {
+	f.From, err = day(from, 0)
+	if err != nil {
 		return f, err
 	}
-	if f.Before, err = day(to, 1); err == nil && f.Before != 0 && f.Before <= f.From {
+	f.Before, err = day(to, 1)
+	if err == nil && f.Before != 0 && f.Before <= f.From {
 		err = errors.New("the first day is after the last")
 	}
 	return f, err
@@ -33,7 +35,8 @@ func Filter(status ledger.Status, from, to string) (f ledger.OrderFilter, err er
 
 // day returns the midnight that is some days after a date's.
 func day(date string, later int) (stripe.Time, error) {
-	if date = strings.TrimSpace(date); date == "" {
+	date = strings.TrimSpace(date)
+	if date == "" {
 		return 0, nil
 	}
 	t, err := time.Parse("2006-1-2", date)

@@ -42,7 +42,9 @@ func Find(q db.Querier, text string) (*Found, error) {
 		}
 	}
 	// The shop's own names are stored as they were given, punctuation and all.
-	names := slices.Compact(slices.Sorted(slices.Values([]string{visible(text), f.Term, strings.ToLower(f.Term), strings.ToUpper(f.Term)})))
+	names := []string{visible(text), f.Term, strings.ToLower(f.Term), strings.ToUpper(f.Term)}
+	slices.Sort(names)
+	names = slices.Compact(names)
 	parties := []ledger.Party{{Customer: stripe.ID(f.Term)}, {Email: f.Term}}
 	var errs []error
 	for _, name := range names {
@@ -52,16 +54,20 @@ func Find(q db.Querier, text string) (*Found, error) {
 	}
 	for _, party := range parties {
 		list, err := ledger.Subscriptions(q, ledger.SubscriptionFilter{Party: party}, db.Page{})
-		f.Subscriptions, f.TooMany, errs = append(f.Subscriptions, list.Data...), f.TooMany || list.HasMore, append(errs, err)
+		errs = append(errs, err)
+		f.Subscriptions = append(f.Subscriptions, list.Data...)
+		f.TooMany = f.TooMany || list.HasMore
 	}
 	slices.SortFunc(f.Subscriptions, func(a, b ledger.Subscription) int { return int(b.Sale - a.Sale) })
 	f.Subscriptions = slices.CompactFunc(f.Subscriptions, func(a, b ledger.Subscription) bool { return a.ID == b.ID })
 
 	unmatched, err := ledger.UnmatchedPayments(q, f.Term, db.Page{})
-	f.Unmatched, f.TooMany = append(f.Unmatched, unmatched.Data...), f.TooMany || unmatched.HasMore
+	f.Unmatched = append(f.Unmatched, unmatched.Data...)
+	f.TooMany = f.TooMany || unmatched.HasMore
 
 	key := ledger.Fold(f.Term)
-	last := key + "\U0010FFFF" // of the texts that begin with key
+	// Every text that begins with key sorts between key and last, which lets an index match a prefix.
+	last := key + "\U0010FFFF"
 	return f, errors.Join(append(errs, err,
 		f.orders(q, `customer = ? ORDER BY created DESC`, f.Term),
 		f.orders(q, `subscription = ? ORDER BY created DESC`, f.Term),
@@ -72,29 +78,39 @@ func Find(q db.Querier, text string) (*Found, error) {
 
 // orders adds the orders that meet a condition, which one index must answer.
 func (f *Found) orders(q db.Querier, condition string, args ...any) error {
-	sales, err := db.All(q, db.Self[int64], `SELECT sale FROM orders WHERE `+condition+` LIMIT ?`, append(args, MaxMatches+1)...)
+	sales, err := db.All(
+		q,
+		db.Self[int64],
+		`SELECT sale FROM orders WHERE `+condition+` LIMIT ?`,
+		append(args, MaxMatches+1)...)
 	f.Sales = append(f.Sales, sales[:min(len(sales), MaxMatches)]...)
 	f.TooMany = f.TooMany || len(sales) > MaxMatches
-	return err
+	return db.Wrap(err, "search the orders")
 }
 
 func (f *Found) byID(q db.Querier, id stripe.ID) error {
-	if e, err := db.Maybe(inbox.Get(q, id)); err != nil {
+	event, err := db.Maybe(inbox.Get(q, id))
+	if err != nil {
 		return err
-	} else if e != nil {
-		f.Events, f.Sales = append(f.Events, *e), append(f.Sales, e.Sale)
+	}
+	if event != nil {
+		f.Events = append(f.Events, *event)
+		f.Sales = append(f.Sales, event.Sale)
 		return nil
 	}
-	if m, err := db.Maybe(outbox.GetMessage(q, string(id))); err != nil {
+	message, err := db.Maybe(outbox.GetMessage(q, string(id)))
+	if err != nil {
 		return err
-	} else if m != nil {
-		f.Message, f.Sales = m.ID, append(f.Sales, m.Sale)
+	}
+	if message != nil {
+		f.Message = message.ID
+		f.Sales = append(f.Sales, message.Sale)
 		return nil
 	}
 
 	// A payment whose events are stuck has no order yet, which is why someone looks for it.
-	stuck, err := inbox.UnfinishedAbout(q, id)
-	if f.Events = stuck; err != nil {
+	f.Events, err = inbox.UnfinishedAbout(q, id)
+	if err != nil {
 		return err
 	}
 	sale, err := Sale(q, string(id))

@@ -127,7 +127,12 @@ func mailsOf(q db.Querier, sale int64) ([]outbox.Mail, error) {
 	if err != nil {
 		return nil, err
 	}
-	digests, err := db.All(q, db.Self[int64], `SELECT DISTINCT mail FROM alerts WHERE sale = ? AND +mail IS NOT NULL`, sale)
+	// The unary plus keeps SQLite from choosing the index on mail over the one on sale.
+	digests, err := db.All(q, db.Self[int64],
+		`SELECT DISTINCT mail FROM alerts WHERE sale = ? AND +mail IS NOT NULL`, sale)
+	if err != nil {
+		return nil, db.Wrap(err, "list the digests about sale %d", sale)
+	}
 	for _, seq := range digests {
 		digest, err := db.Maybe(outbox.MailAt(q, seq))
 		if err != nil {
@@ -136,7 +141,7 @@ func mailsOf(q db.Querier, sale int64) ([]outbox.Mail, error) {
 			mails = append(mails, *digest)
 		}
 	}
-	return mails, err
+	return mails, nil
 }
 
 var namedOrder = regexp.MustCompile(`\b(order|subscription) (?:ord|sub)_\w+`)
@@ -156,7 +161,9 @@ func Outcome(e inbox.Event) string {
 }
 
 func (t *Timeline) addEvent(q db.Querier, e inbox.Event) error {
-	title, text, ref := "From Stripe: "+EventName(e.Type), Outcome(e), Ref{Event: e.ID}
+	title := "From Stripe: " + EventName(e.Type)
+	text := Outcome(e)
+	ref := Ref{Event: e.ID}
 	if e.Source == inbox.CatchUp {
 		text += " (found by catch-up, before any webhook came)"
 	}
@@ -166,14 +173,18 @@ func (t *Timeline) addEvent(q db.Querier, e inbox.Event) error {
 }
 
 func (t *Timeline) addMessage(q db.Querier, m outbox.Message) error {
-	return t.addDelivery(q, Delivery{Ref: Ref{Message: m.ID}, Title: "To your app: " + MessageName(m.Type), At: m.Timestamp, State: m.Callback}, m.Job())
+	title := "To your app: " + MessageName(m.Type)
+	d := Delivery{Ref: Ref{Message: m.ID}, Title: title, At: m.Timestamp, State: m.Callback}
+	return t.addDelivery(q, d, m.Job())
 }
 
 func (t *Timeline) addMail(q db.Querier, m outbox.Mail) error {
-	return t.addDelivery(q, Delivery{Ref: Ref{Mail: m.Seq}, Title: MailName(m.Kind), At: m.CreatedAt, State: m.State}, m.Job())
+	d := Delivery{Ref: Ref{Mail: m.Seq}, Title: MailName(m.Kind), At: m.CreatedAt, State: m.State}
+	return t.addDelivery(q, d, m.Job())
 }
 
-// recorded says how a delivery began. It gives the end too, since history is pruned.
+// recorded is the text of a delivery's first entry. It includes the outcome, because the later entries come from
+// the history, which may have been pruned.
 var recorded = map[outbox.State]string{
 	outbox.Off:       "Recorded for your app to read. No callback address was set.",
 	outbox.Owed:      "Queued for sending.",
@@ -185,7 +196,7 @@ var recorded = map[outbox.State]string{
 func (t *Timeline) addDelivery(q db.Querier, d Delivery, key job.Key) (err error) {
 	first := len(t.Entries)
 	d.Job, err = t.addWork(q, key, d.State == outbox.Owed, d.Title, d.Ref)
-	// That it was queued goes without saying if it then simply went.
+	// If the first attempt succeeded, its entry is enough, and the "queued" entry is left out.
 	if first == len(t.Entries) || t.Entries[first].Kind != history.Sent {
 		t.Entries = slices.Insert(t.Entries, first, Entry{d.At, Recorded, d.Title, recorded[d.State], 1, d.Ref})
 	}
@@ -211,7 +222,8 @@ func (t *Timeline) addHistory(q db.Querier, topic history.Topic, subject int64, 
 	for i, h := range past {
 		if i > 0 && h.Kind == past[i-1].Kind && h.Text == past[i-1].Text {
 			last := &t.Entries[len(t.Entries)-1]
-			last.At, last.Times = h.At, last.Times+1
+			last.At = h.At
+			last.Times++
 		} else {
 			t.Entries = append(t.Entries, Entry{h.At, h.Kind, title, Capital(h.Text), 1, ref})
 		}

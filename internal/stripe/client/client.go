@@ -45,9 +45,9 @@ type Client struct {
 	Options
 	backend sdk.Backend
 	limiter *rate.Limiter
-	// Reads queue here and not at the limiter, so that a backlog of them never
-	// stands between a buyer and a write.
-	turnstile chan struct{}
+	// Background reads wait here, and only one at a time waits at the limiter. A write that a buyer is waiting
+	// for therefore never queues behind a backlog of reads.
+	readQueue chan struct{}
 	skew      atomic.Int64
 }
 
@@ -62,8 +62,12 @@ func New(o Options) *Client {
 		EnableTelemetry:   new(false),
 		URL:               new(cmp.Or(o.BaseURL, sdk.APIURL)),
 	}
-	return &Client{o, sdk.GetBackendWithConfig(sdk.APIBackend, backend),
-		rate.NewLimiter(rate.Limit(o.PerSecond), min(burst, o.PerSecond)), make(chan struct{}, 1), atomic.Int64{}}
+	return &Client{
+		Options:   o,
+		backend:   sdk.GetBackendWithConfig(sdk.APIBackend, backend),
+		limiter:   rate.NewLimiter(rate.Limit(o.PerSecond), min(burst, o.PerSecond)),
+		readQueue: make(chan struct{}, 1),
+	}
 }
 
 // FromConfig returns the client that the settings describe, or nil if they hold no key.
@@ -88,13 +92,13 @@ type Answer struct {
 	Header http.Header
 }
 
-// raw takes the place of the SDK's structs, which fit one API version only.
-type raw struct{ sdk.APIResource }
+// rawReply takes the place of the SDK's structs, which fit one API version only.
+type rawReply struct{ sdk.APIResource }
 
-func (*raw) UnmarshalJSON([]byte) error { return nil }
+func (*rawReply) UnmarshalJSON([]byte) error { return nil }
 
 func (c *Client) call(ctx context.Context, method, path, form string, params *sdk.Params) (Answer, error) {
-	var reply raw
+	var reply rawReply
 	params.Context = ctx
 	asOf := stripe.FetchedAt(c.Now())
 	if err := c.backend.CallRaw(method, path, c.Key, []byte(form), params, &reply); err != nil {
@@ -131,8 +135,8 @@ func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx,
 func (c *Client) waitToRead(ctx context.Context) error {
 	if ctx.Value(urgentKey{}) == nil {
 		select {
-		case c.turnstile <- struct{}{}:
-			defer func() { <-c.turnstile }()
+		case c.readQueue <- struct{}{}:
+			defer func() { <-c.readQueue }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -140,8 +144,7 @@ func (c *Client) waitToRead(ctx context.Context) error {
 	return c.limiter.Wait(ctx)
 }
 
-// Get reads a path, and tries again after a passing failure. Stripe's errors
-// are of type *Error.
+// Get reads a path, and tries again after a temporary failure. Stripe's errors are of type *Error.
 func (c *Client) Get(ctx context.Context, path string, query url.Values) (Answer, error) {
 	for attempt := 1; ; attempt++ {
 		if err := c.waitToRead(ctx); err != nil {
@@ -161,7 +164,12 @@ func (c *Client) Get(ctx context.Context, path string, query url.Values) (Answer
 
 // Page reads one page of a list, newest first. It returns the value of
 // starting_after for the next page, or "" after the last.
-func (c *Client) Page(ctx context.Context, path string, query url.Values, after stripe.ID) (objects []Answer, next stripe.ID, err error) {
+func (c *Client) Page(
+	ctx context.Context,
+	path string,
+	query url.Values,
+	after stripe.ID,
+) (objects []Answer, next stripe.ID, err error) {
 	paged := url.Values{"limit": {pageSize}}
 	maps.Copy(paged, query)
 	if after != "" {
@@ -201,9 +209,10 @@ func (c *Client) List(ctx context.Context, path string, query url.Values) iter.S
 					return
 				}
 			}
-			if after = next; after == "" {
+			if next == "" {
 				return
 			}
+			after = next
 		}
 	}
 }

@@ -60,8 +60,15 @@ func newError(err error) *Error {
 		}
 		return e
 	}
-	e := &Error{Status: refusal.HTTPStatusCode, Type: string(refusal.Type), Code: string(refusal.Code), Param: refusal.Param,
-		Message: secrets.ReplaceAllString(refusal.Msg, "[secret]"), RequestID: refusal.RequestID, Header: refusal.LastResponse.Header}
+	e := &Error{
+		Status:    refusal.HTTPStatusCode,
+		Type:      string(refusal.Type),
+		Code:      string(refusal.Code),
+		Param:     refusal.Param,
+		Message:   secrets.ReplaceAllString(refusal.Msg, "[secret]"),
+		RequestID: refusal.RequestID,
+		Header:    refusal.LastResponse.Header,
+	}
 	e.Passing = e.Status == http.StatusConflict || e.Status == http.StatusTooManyRequests || e.Status >= 500
 	if advice := e.Header.Get("Stripe-Should-Retry"); advice != "" {
 		e.Passing = advice == "true"

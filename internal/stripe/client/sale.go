@@ -16,7 +16,10 @@ type Resource struct {
 
 // Resources has each kind of object that is read.
 var Resources = map[stripe.Kind]Resource{
-	stripe.KindSession:        {"/v1/checkout/sessions", []string{"line_items", "payment_intent.latest_charge", "invoice.payments", "subscription"}},
+	stripe.KindSession: {
+		"/v1/checkout/sessions",
+		[]string{"line_items", "payment_intent.latest_charge", "invoice.payments", "subscription"},
+	},
 	stripe.KindIntent:         {"/v1/payment_intents", []string{"latest_charge"}},
 	stripe.KindCharge:         {"/v1/charges", nil},
 	stripe.KindInvoice:        {"/v1/invoices", []string{"payments"}},
@@ -51,20 +54,21 @@ type Want struct {
 // session, invoice and payment of one purchase, with its line items, refunds
 // and disputes. A purchase through Checkout takes one to three requests.
 func (c *Client) Sale(ctx context.Context, want Want) (*stripe.Objects, error) {
-	w := &walk{client: c, ctx: ctx, hints: want.Links}
+	r := &saleReader{client: c, ctx: ctx, hints: want.Links}
 	if !want.Alone {
-		w.owners(want)
-		w.payments(want)
+		r.findSessionAndInvoice(want)
+		r.findPayments(want)
 	}
-	w.get(want.Kind, want.ID)
-	if w.err != nil {
-		return nil, w.err
+	r.get(want.Kind, want.ID)
+	if r.err != nil {
+		return nil, r.err
 	}
-	return &w.found, c.AllItems(ctx, &w.found)
+	return &r.found, c.AllItems(ctx, &r.found)
 }
 
-// walk gathers a sale. After an error its steps do nothing.
-type walk struct {
+// A saleReader collects the objects of one sale from Stripe. It keeps the first error in err, and its methods do
+// nothing from then on, so the caller checks once at the end.
+type saleReader struct {
 	client *Client
 	ctx    context.Context
 	hints  stripe.Links
@@ -72,98 +76,106 @@ type walk struct {
 	err    error
 }
 
-func (w *walk) links() stripe.Links { return w.found.Links().Or(w.hints) }
+func (r *saleReader) links() stripe.Links { return r.found.Links().Or(r.hints) }
 
-// owners finds the session and the invoice. No field of a PaymentIntent names
-// either, so they are searched for.
-func (w *walk) owners(want Want) {
+// findSessionAndInvoice reads the session and the invoice that a payment belongs to. A PaymentIntent has no field
+// that names either of them, so they are found by filtering Stripe's lists.
+func (r *saleReader) findSessionAndInvoice(want Want) {
 	switch {
 	case want.Kind == stripe.KindSession:
-		w.get(want.Kind, want.ID)
-	case w.hints.Intent == "":
-		w.get(stripe.KindCharge, w.hints.Charge)
+		r.get(want.Kind, want.ID)
+	case r.hints.Intent == "":
+		r.get(stripe.KindCharge, r.hints.Charge)
 	}
-	w.get(stripe.KindInvoice, w.links().Invoice)
+	r.get(stripe.KindInvoice, r.links().Invoice)
 
-	renews := slices.ContainsFunc(w.found.Invoices, func(i *stripe.Invoice) bool { return i.Subscription != "" })
-	if intent := w.links().Intent; intent != "" && !renews && len(w.found.Sessions) == 0 {
-		w.list(stripe.KindSession, url.Values{"payment_intent": {string(intent)}})
-		if len(w.found.Sessions) == 0 && w.links().Invoice == "" {
-			w.list(stripe.KindInvoicePayment, url.Values{"payment[type]": {"payment_intent"}, "payment[payment_intent]": {string(intent)}})
+	renews := slices.ContainsFunc(r.found.Invoices, func(i *stripe.Invoice) bool { return i.Subscription != "" })
+	if intent := r.links().Intent; intent != "" && !renews && len(r.found.Sessions) == 0 {
+		r.list(stripe.KindSession, url.Values{"payment_intent": {string(intent)}})
+		if len(r.found.Sessions) == 0 && r.links().Invoice == "" {
+			r.list(
+				stripe.KindInvoicePayment,
+				url.Values{"payment[type]": {"payment_intent"}, "payment[payment_intent]": {string(intent)}},
+			)
 		}
 	}
-	w.get(stripe.KindInvoice, w.links().Invoice)
+	r.get(stripe.KindInvoice, r.links().Invoice)
 
-	switch links := w.links(); {
-	case len(w.found.Sessions) > 0:
+	switch links := r.links(); {
+	case len(r.found.Sessions) > 0:
 	case links.Begins != "":
-		w.list(stripe.KindSession, url.Values{"subscription": {string(links.Begins)}})
-		w.get(stripe.KindInvoice, w.links().Invoice)
-	case links.Intent == "" && !renews && len(w.found.Invoices) > 0:
-		w.freeSession(w.found.Invoices[0])
+		r.list(stripe.KindSession, url.Values{"subscription": {string(links.Begins)}})
+		r.get(stripe.KindInvoice, r.links().Invoice)
+	case links.Intent == "" && !renews && len(r.found.Invoices) > 0:
+		r.findFreeSession(r.found.Invoices[0])
 	}
 }
 
-// freeSession looks for the session behind an invoice with nothing to pay. It
-// has no payment to search by, so it is sought among the customer's latest.
-func (w *walk) freeSession(invoice *stripe.Invoice) {
-	if w.err != nil || invoice.Total.Amount > 0 || invoice.Buyer.Customer == "" {
+// findFreeSession looks for the session behind an invoice with nothing to pay, such as one with a 100% coupon.
+// There is no payment to filter by, so it looks through the customer's latest sessions.
+func (r *saleReader) findFreeSession(invoice *stripe.Invoice) {
+	if r.err != nil || invoice.Total.Amount > 0 || invoice.Buyer.Customer == "" {
 		return
 	}
+	filter := url.Values{"customer": {string(invoice.Buyer.Customer)}}
 	var page []Answer
-	page, _, w.err = w.client.Page(w.ctx, Resources[stripe.KindSession].Path, url.Values{"customer": {string(invoice.Buyer.Customer)}}, "")
+	page, _, r.err = r.client.Page(r.ctx, Resources[stripe.KindSession].Path, filter, "")
 	for _, answer := range page {
-		var one stripe.Objects
-		if one.Read(stripe.KindSession, answer.JSON, answer.AsOf) == nil && one.Links().Invoice == invoice.ID {
-			w.get(stripe.KindSession, one.Sessions[0].ID)
+		var candidate stripe.Objects
+		err := candidate.Read(stripe.KindSession, answer.JSON, answer.AsOf)
+		if err == nil && candidate.Links().Invoice == invoice.ID {
+			r.get(stripe.KindSession, candidate.Sessions[0].ID)
 		}
 	}
 }
 
-// payments reads the sale's PaymentIntents, and their refunds and disputes.
-func (w *walk) payments(want Want) {
-	w.get(stripe.KindIntent, w.links().Intent)
-	w.get(stripe.KindIntent, w.hints.Intent)
-	for _, p := range slices.Clone(w.found.Payments) {
+// findPayments reads the sale's PaymentIntents, and their refunds and disputes.
+func (r *saleReader) findPayments(want Want) {
+	r.get(stripe.KindIntent, r.links().Intent)
+	r.get(stripe.KindIntent, r.hints.Intent)
+	for _, p := range slices.Clone(r.found.Payments) {
 		if p.Status == stripe.Paid {
-			w.get(stripe.KindIntent, p.Links.Intent)
+			r.get(stripe.KindIntent, p.Links.Intent)
 		}
 	}
 	refunds := want.Refunds || want.Kind == stripe.KindRefund ||
-		slices.ContainsFunc(w.found.Charges, func(c *stripe.Charge) bool { return c.Refunded > 0 })
-	disputes := want.Kind == stripe.KindDispute || slices.ContainsFunc(w.found.Charges, func(c *stripe.Charge) bool { return c.Disputed })
+		slices.ContainsFunc(r.found.Charges, func(c *stripe.Charge) bool { return c.Refunded > 0 })
+	disputes := want.Kind == stripe.KindDispute ||
+		slices.ContainsFunc(r.found.Charges, func(c *stripe.Charge) bool { return c.Disputed })
 
 	var filters []url.Values
-	for _, intent := range w.found.Intents {
+	for _, intent := range r.found.Intents {
 		filters = append(filters, url.Values{"payment_intent": {string(intent.ID)}})
 	}
-	if charge := w.links().Charge; len(filters) == 0 && charge != "" {
+	if charge := r.links().Charge; len(filters) == 0 && charge != "" {
 		filters = append(filters, url.Values{"charge": {string(charge)}})
 	}
 	for _, filter := range filters {
 		if refunds {
-			w.list(stripe.KindRefund, filter)
+			r.list(stripe.KindRefund, filter)
 		}
 		if disputes {
-			w.list(stripe.KindDispute, filter)
+			r.list(stripe.KindDispute, filter)
 		}
 	}
 }
 
 // get reads an object, unless there is none to read or an expansion brought it.
-func (w *walk) get(kind stripe.Kind, id stripe.ID) {
-	if w.err != nil || id == "" || w.found.Find(id) != nil {
+func (r *saleReader) get(kind stripe.Kind, id stripe.ID) {
+	if r.err != nil || id == "" || r.found.Find(id) != nil {
 		return
 	}
 	resource := Resources[kind]
-	var answer Answer
-	if answer, w.err = w.client.Get(w.ctx, resource.path(id), url.Values{"expand[]": resource.Expand}); w.err == nil {
-		w.err = w.found.Read(kind, answer.JSON, answer.AsOf)
+	answer, err := r.client.Get(r.ctx, resource.path(id), url.Values{"expand[]": resource.Expand})
+	if err != nil {
+		r.err = err
+		return
 	}
+	r.err = r.found.Read(kind, answer.JSON, answer.AsOf)
 }
 
-func (w *walk) list(kind stripe.Kind, filter url.Values) {
-	if w.err != nil {
+func (r *saleReader) list(kind stripe.Kind, filter url.Values) {
+	if r.err != nil {
 		return
 	}
 	resource := Resources[kind]
@@ -171,11 +183,13 @@ func (w *walk) list(kind stripe.Kind, filter url.Values) {
 	for name, values := range filter {
 		query[name] = values
 	}
-	for answer, err := range w.client.List(w.ctx, resource.Path, query) {
-		if w.err = err; err == nil {
-			w.err = w.found.Read(kind, answer.JSON, answer.AsOf)
+	for answer, err := range r.client.List(r.ctx, resource.Path, query) {
+		if err != nil {
+			r.err = err
+			return
 		}
-		if w.err != nil {
+		r.err = r.found.Read(kind, answer.JSON, answer.AsOf)
+		if r.err != nil {
 			return
 		}
 	}
@@ -184,27 +198,36 @@ func (w *walk) list(kind stripe.Kind, filter url.Values) {
 // AllItems reads the rest of the line items of objects that hold only the first few.
 func (c *Client) AllItems(ctx context.Context, objects *stripe.Objects) error {
 	for _, s := range objects.Sessions {
-		if err := c.items(ctx, stripe.KindSession, &s.Object, Resources[stripe.KindSession].path(s.ID)+"/line_items", nil); err != nil {
+		path := Resources[stripe.KindSession].path(s.ID) + "/line_items"
+		if err := c.items(ctx, stripe.KindSession, &s.Object, path, nil); err != nil {
 			return err
 		}
 	}
 	for _, i := range objects.Invoices {
 		if len(objects.Sessions) > 0 {
-			break // the order takes the session's
+			break // The order takes its items from the session, so the invoice's are not needed.
 		}
-		if err := c.items(ctx, stripe.KindInvoice, &i.Object, Resources[stripe.KindInvoice].path(i.ID)+"/lines", nil); err != nil {
+		path := Resources[stripe.KindInvoice].path(i.ID) + "/lines"
+		if err := c.items(ctx, stripe.KindInvoice, &i.Object, path, nil); err != nil {
 			return err
 		}
 	}
 	for _, s := range objects.Subscriptions {
-		if err := c.items(ctx, stripe.KindSubscription, &s.Object, "/v1/subscription_items", url.Values{"subscription": {string(s.ID)}}); err != nil {
+		filter := url.Values{"subscription": {string(s.ID)}}
+		if err := c.items(ctx, stripe.KindSubscription, &s.Object, "/v1/subscription_items", filter); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Client) items(ctx context.Context, kind stripe.Kind, object *stripe.Object, path string, query url.Values) error {
+func (c *Client) items(
+	ctx context.Context,
+	kind stripe.Kind,
+	object *stripe.Object,
+	path string,
+	query url.Values,
+) error {
 	if !object.MoreItems {
 		return nil
 	}
