@@ -15,8 +15,8 @@ import (
 	"paidonce/internal/stripe"
 )
 
-// patience is how long an action waits for its work, so that the next page can say how it went.
-const patience = 3 * time.Second
+// outcomeTimeout is how long an action waits for its work, so that the next page can say how it went.
+const outcomeTimeout = 3 * time.Second
 
 type action func(r *http.Request) (actions.Result, error)
 
@@ -25,7 +25,7 @@ func (a *admin) perform(do action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		result, err := do(r)
 		if err == nil {
-			result, err = a.Actions.Await(r.Context(), result, patience)
+			result, err = a.Actions.Await(r.Context(), result, outcomeTimeout)
 		}
 		told := &notice{Text: result.Text}
 		switch {
@@ -96,7 +96,8 @@ func (a *admin) resumeMail(r *http.Request) (actions.Result, error) {
 	return a.Actions.ResumeMail(r.Context(), mailSeq(r))
 }
 
-// offered returns when the page that holds a form was written.
+// offered returns the time at which the page with the submitted form was rendered. The resend actions use it to
+// recognise a double click.
 func (a *admin) offered(r *http.Request) (time.Time, error) {
 	ms, err := strconv.ParseInt(r.PostFormValue("offered"), 10, 64)
 	if err != nil || ms > a.DB.Now().UnixMilli() {

@@ -40,8 +40,9 @@ func salesCharts(q db.Querier, now time.Time) (charts []chart, err error) {
 		if currency := sale.Net.Currency; len(charts) == 0 || charts[len(charts)-1].Total.Currency != currency {
 			charts = append(charts, chart{Total: currency.Of(0), Best: currency.Of(0)})
 		}
-		// Stripe's clock may already be in tomorrow.
-		c, i := &charts[len(charts)-1], min(int(sale.Start.UTC().Sub(first)/day), chartDays-1)
+		c := &charts[len(charts)-1]
+		// Just before midnight, Stripe's clock may date a sale tomorrow. It is then counted for today.
+		i := min(int(sale.Start.UTC().Sub(first)/day), chartDays-1)
 		c.Days[i].Net.Amount += sale.Net.Amount
 		c.Total.Amount += sale.Net.Amount
 		c.Best.Amount = max(c.Best.Amount, c.Days[i].Net.Amount)

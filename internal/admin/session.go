@@ -16,19 +16,19 @@ const (
 
 // session is one browser that has given the password.
 type session struct {
-	digest  [sha256.Size]byte // of its token, so that comparing tells nothing of that
+	digest  [sha256.Size]byte // Hashes are compared, so the time taken reveals nothing about the token.
 	expires time.Time
 	notice  atomic.Pointer[notice] // for its next page
 }
 
-// notice is what came of an action.
+// A notice is the outcome of an action, which the next page shows once.
 type notice struct {
 	Text string
 	Tone tone
 }
 
-// sessions live in memory. So none outlasts the restart that changes the
-// password, and no backup holds a way in.
+// sessions are kept in memory only. Changing the password needs a restart, which therefore signs everyone out, and
+// a stolen backup holds no session to sign in with.
 type sessions struct {
 	mu   sync.Mutex
 	open []*session // oldest first

@@ -25,9 +25,8 @@ const (
 	maxMetadataValue = 500
 )
 
-// Positive is a whole number that is zero only if it was left out. It refuses
-// null, which is what JavaScript makes of NaN: a sum gone wrong must not become
-// a full refund.
+// Positive is a whole number above zero, or zero if the field was left out. It refuses null, because JavaScript
+// writes NaN as null: a miscalculated refund amount would otherwise be read as "refund everything".
 type Positive int64
 
 // ErrNotPositive completes the sentence "The field x …".

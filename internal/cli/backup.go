@@ -66,8 +66,8 @@ func (env Env) restore() *cobra.Command {
 	return cmd
 }
 
-// withPaths makes a command's RunE of an action on PAIDONCE_DB and its FILE. A
-// mistake in another setting must not stand between the owner and a backup.
+// withPaths builds the RunE of a command that works on PAIDONCE_DB and a FILE argument. It ignores mistakes in the
+// other settings, so that they cannot prevent a backup or a restore.
 func (env Env) withPaths(do func(ctx context.Context, database, file string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := env.Config()

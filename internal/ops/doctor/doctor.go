@@ -132,7 +132,8 @@ func checkSettings(c *config.Config, mistakes error) (findings []Finding) {
 	return findings
 }
 
-// settingProblem splits a mistake, whose first sentence says what is wrong and whose others say what to do.
+// settingProblem turns an error in the settings into a finding. The error's first sentence says what is wrong, and
+// the others say how to fix it.
 func settingProblem(mistake error) Finding {
 	text, fix, _ := strings.Cut(sentence(mistake), ". ")
 	return Settings.problem(strings.TrimSuffix(text, ".")+".", cmp.Or(fix, "Correct it in the environment or in .env."))

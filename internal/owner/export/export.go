@@ -33,7 +33,7 @@ func Filter(status ledger.Status, from, to string) (f ledger.OrderFilter, err er
 	return f, err
 }
 
-// day returns the midnight that is some days after a date's.
+// day parses a date and returns midnight in UTC, the given number of days later.
 func day(date string, later int) (stripe.Time, error) {
 	date = strings.TrimSpace(date)
 	if date == "" {
@@ -134,8 +134,8 @@ func cells(o *ledger.Order) []cell {
 // cell, or after a semicolon, which it takes for a separator in much of Europe.
 var formula = regexp.MustCompile(`(^|;)([\pZ\pC"]*[-=+@－＝＋＠])`)
 
-// defuse makes text one line that neither a spreadsheet nor a terminal would
-// act on: a formula gets an apostrophe in front.
+// defuse makes text safe to open in a spreadsheet or print in a terminal. It puts the text on one line, and
+// adds an apostrophe before anything that could start a formula, so that =1+1 becomes '=1+1.
 func defuse[S ~string](value S) string {
 	line := text.Line(value)
 	if !strings.ContainsAny(line, "-=+@－＝＋＠") {
