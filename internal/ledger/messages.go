@@ -144,46 +144,6 @@ func (c *change) isNews(d *stripe.Dispute) bool {
 	return c.sale.EventsSeen.Dispute || c.sinceInstall(d.Created)
 }
 
-// oweSubscription reports whether the subscription owes a subscription.changed,
-// and marks the sale as having been notified of it.
-func (c *change) oweSubscription() bool {
-	state, notified := c.sale.Subscription(), &c.sale.Notified
-	if state == nil {
-		return false
-	}
-	if c.silent {
-		if notified.Terms == "" {
-			notified.Terms, notified.Imported = state.Terms(), true
-		}
-		return false
-	}
-	// An import can record a change before the event about it arrives. The shop must still hear of it.
-	overtaken := notified.Imported && c.event != nil && slices.ContainsFunc(c.event.Subscriptions,
-		func(s *stripe.Subscription) bool { return s.Before != s.Terms() && c.sinceInstall(s.AsOf.Time()) })
-	if state.Terms() == notified.Terms && !overtaken {
-		return false
-	}
-	notified.Terms, notified.Imported = state.Terms(), false
-	return true
-}
-
-// tellSubscription records subscription.changed under an ID from the new terms.
-// A subscription can return to earlier terms; the ID then adds what brought it back.
-func (c *change) tellSubscription() error {
-	sub := c.after.subscription
-	terms := fmt.Sprintf("%s_%s", sub.ID, c.sale.Notified.Terms)
-	names := []string{terms, fmt.Sprint(terms, "_", c.sale.Subscription().AsOf.Micro)}
-	if c.event != nil {
-		names = slices.Insert(names, 1, terms+"_"+string(c.event.ID))
-	}
-	for _, about := range names {
-		if recorded, err := c.Outbox.Tell(c.tx, outbox.SubscriptionChanged, about, c.sale.seq, db.JSON{V: sub}); recorded || err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // post records the messages and mails that are owed, and holds or releases an order.paid that has not gone out.
 func (c *change) post() error {
 	for _, m := range c.messages {

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"paidonce/internal/db"
-	"paidonce/internal/money"
 	"paidonce/internal/stripe"
 )
 
@@ -111,68 +110,4 @@ func newestFirst[T any](q db.Querier, fields func(*T) []any, table, selectFrom s
 		where.Add("(created, sale) < (?, ?)", last[0], last[1])
 	}
 	return db.Paged(q, fields, selectFrom, where, "created DESC, sale DESC", page)
-}
-
-// SelectSubscriptions begins a query whose rows SubscriptionFields scans.
-const SelectSubscriptions = `SELECT sale, body FROM subscriptions`
-
-// SubscriptionFields lists where the columns of SelectSubscriptions go.
-func SubscriptionFields(s *Subscription) []any { return []any{&s.Sale, db.JSON{V: s}} }
-
-// GetSubscription returns a subscription, or db.ErrNotFound.
-func GetSubscription(q db.Querier, id stripe.ID) (Subscription, error) {
-	return db.One(q, SubscriptionFields, SelectSubscriptions+` WHERE id = ?`, id)
-}
-
-// SubscriptionFilter selects subscriptions. Empty fields match all.
-type SubscriptionFilter struct {
-	Party
-	Status stripe.Status
-}
-
-// Subscriptions returns a page of subscriptions, newest first, or db.ErrNotFound if page.After names none.
-func Subscriptions(q db.Querier, f SubscriptionFilter, page db.Page) (db.List[Subscription], error) {
-	var where db.Where
-	f.Match(&where)
-	if len(where.Args) > 0 {
-		where.Equal("+status", string(f.Status)) // the plus keeps SQLite on the narrower index
-	} else {
-		where.Equal("status", string(f.Status))
-	}
-	return newestFirst(q, SubscriptionFields, "subscriptions", SelectSubscriptions, where, page)
-}
-
-const selectUnmatched = `SELECT sale, body FROM unmatched_payments`
-
-func unmatchedFields(p *UnmatchedPayment) []any { return []any{&p.Sale, db.JSON{V: p}} }
-
-// UnmatchedOf returns a sale's unmatched payment, or db.ErrNotFound.
-func UnmatchedOf(q db.Querier, sale int64) (UnmatchedPayment, error) {
-	return db.One(q, unmatchedFields, selectUnmatched+` WHERE sale = ?`, sale)
-}
-
-// UnmatchedPayments returns a page of unmatched payments, newest first, or
-// db.ErrNotFound if page.After names none. An empty email matches all.
-func UnmatchedPayments(q db.Querier, email string, page db.Page) (db.List[UnmatchedPayment], error) {
-	var where db.Where
-	where.Equal("email_key", Fold(email))
-	return newestFirst(q, unmatchedFields, "unmatched_payments", selectUnmatched, where, page)
-}
-
-// Day is one day's net sales in one currency.
-type Day struct {
-	Start stripe.Time // midnight, UTC
-	Net   money.Money
-}
-
-// NetSales returns the days with orders from a time on, by currency and then by day.
-func NetSales(q db.Querier, since stripe.Time) ([]Day, error) {
-	return db.All(q, func(d *Day) []any { return []any{&d.Start, &d.Net.Currency, &d.Net.Amount} },
-		`SELECT day * 86400, currency, net FROM daily_sales WHERE day >= ? / 86400 AND orders > 0 ORDER BY currency, day`, since)
-}
-
-// CountOrders returns how many orders there are.
-func CountOrders(q db.Querier) (int64, error) {
-	n, err := db.Value[int64](q, `SELECT coalesce(sum(orders), 0) FROM daily_sales`)
-	return n, db.Wrap(err, "count the orders")
 }

@@ -92,16 +92,3 @@ func insertOrder(tx *db.Tx, o *Order) error {
 		ON CONFLICT DO UPDATE SET orders = orders + 1, net = net + excluded.net`,
 		int64(o.Created), string(o.Total.Currency), net)
 }
-
-func insertSubscription(tx *db.Tx, seq int64, sub *Subscription) error {
-	return tx.Exec(`INSERT INTO subscriptions
-		(sale, id, status, created, current_period_end, customer, client_reference_id, email_key, body)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		seq, sub.ID, sub.Status, sub.Created, sub.CurrentPeriodEnd,
-		db.Null(sub.Customer), db.Null(sub.ClientReferenceID), db.Null(Fold(sub.Email)), db.JSON{V: sub})
-}
-
-func insertUnmatched(tx *db.Tx, seq int64, p *UnmatchedPayment) error {
-	return tx.Exec(`INSERT INTO unmatched_payments (sale, created, email_key, body) VALUES (?, ?, ?, ?)`,
-		seq, p.Created, db.Null(Fold(p.Email)), db.JSON{V: p})
-}

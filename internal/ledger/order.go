@@ -1,6 +1,9 @@
 package ledger
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -9,7 +12,7 @@ import (
 	"paidonce/internal/stripe"
 )
 
-// The JSON of these types is the public API, and the data of messages.
+// The JSON of an order, a subscription and an unmatched payment is the public API, and the data of messages.
 // stripe.Erased says what the erase tags mean.
 
 const orderPrefix = "ord_"
@@ -109,42 +112,40 @@ type Dispute struct {
 	Created stripe.Time   `json:"created"`
 }
 
-// Subscription is a subscription as it now is.
-type Subscription struct {
-	Sale int64 `json:"-"` // shared with its first order
-
-	ID                 stripe.ID       `json:"id"`
-	Status             stripe.Status   `json:"status"`
-	Customer           stripe.ID       `json:"customer"`
-	Email              stripe.Text     `json:"email"`
-	ClientReferenceID  stripe.Text     `json:"client_reference_id" erase:"address"`
-	Plan               stripe.Text     `json:"plan" erase:"keep"` // of the first item
-	Quantity           int64           `json:"quantity"`          // its seats
-	Items              []stripe.Item   `json:"items" erase:"keep"`
-	Currency           money.Currency  `json:"currency"`
-	CurrentPeriodStart stripe.Time     `json:"current_period_start"`
-	CurrentPeriodEnd   stripe.Time     `json:"current_period_end"`
-	CancelAt           stripe.Time     `json:"cancel_at"`
-	EndedAt            stripe.Time     `json:"ended_at"`
-	PastDueSince       stripe.Time     `json:"past_due_since"`
-	Metadata           stripe.Metadata `json:"metadata"`
-	Livemode           bool            `json:"livemode"`
-	Created            stripe.Time     `json:"created"`
-}
-
-// UnmatchedPayment is money that came in with no order to put it to.
-type UnmatchedPayment struct {
-	Sale int64 `json:"-"`
-
-	ID             stripe.ID   `json:"id"` // of the PaymentIntent, invoice or charge
-	Reason         string      `json:"reason"`
-	Total          money.Money `json:",embed"`
-	AmountRefunded int64       `json:"amount_refunded"`
-	PaymentIntent  stripe.ID   `json:"payment_intent"`
-	Invoice        stripe.ID   `json:"invoice"`
-	Customer       stripe.ID   `json:"customer"`
-	Email          stripe.Text `json:"email"`
-	Name           stripe.Text `json:"name"`
-	Livemode       bool        `json:"livemode"`
-	Created        stripe.Time `json:"created"`
+// order returns the sale's order, or nil if it has none.
+func (s *sale) order() *Order {
+	if !s.isOrder() {
+		return nil
+	}
+	links, buyer := s.Links(), s.buyer()
+	o := &Order{
+		Sale: s.seq, ID: s.orderID(), Status: s.status(), Livemode: s.Livemode, Created: s.principal().Created,
+		Total: s.total(), AmountRefunded: s.refunded(), Fulfilled: s.Notified.PaidAs != "", DuplicateOf: s.DuplicateOf,
+		Email: buyer.Email, Name: buyer.Name, Customer: buyer.Customer, Reference: s.reference(),
+		PaymentIntent: links.Intent, Invoice: links.Invoice, Subscription: links.Begins,
+	}
+	if i := s.invoice(); i != nil {
+		o.Subscription = cmp.Or(o.Subscription, i.Subscription)
+		o.Items, o.BillingReason, o.PeriodEnd, o.Proration = i.Items, i.Reason, i.PeriodEnd, i.Proration
+	}
+	if session := s.session(); session != nil {
+		o.CheckoutSession, o.ClientReferenceID = session.ID, session.ClientReferenceID
+		if len(session.Items) > 0 {
+			o.Items = session.Items
+		}
+	}
+	// Backwards, so that the session has the last word, then the invoice.
+	described := stripe.Objects{Sessions: s.Sessions, Invoices: s.Invoices, Intents: s.Intents, Charges: s.Charges}
+	o.Metadata = stripe.Metadata{}
+	for _, object := range slices.Backward(described.All()) {
+		o.Shipping = cmp.Or(object.Shipping, o.Shipping)
+		maps.Copy(o.Metadata, object.Metadata)
+	}
+	for _, r := range s.Refunds {
+		o.Refunds = append(o.Refunds, Refund{r.ID, r.Status, r.Total, r.Created})
+	}
+	for _, d := range s.Disputes {
+		o.Disputes = append(o.Disputes, Dispute{d.ID, d.Status, d.Total, d.Reason, d.DueBy, d.Created})
+	}
+	return o
 }
