@@ -42,7 +42,7 @@ func copyErased(to, from reflect.Value, tag string) {
 		return
 	}
 	switch from.Kind() {
-	case reflect.Bool, reflect.Int, reflect.Int64:
+	case reflect.Bool, reflect.Int, reflect.Int64, reflect.Float64:
 		to.Set(from)
 	case reflect.Struct:
 		for field := range from.Type().Fields() {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"paidonce/internal/money"
 )
 
 // Lenient accepts any text that Stripe passes on: a buyer's odd name must not
@@ -123,4 +125,113 @@ type Item struct {
 	Product     ID    `json:"product"`
 	Quantity    int64 `json:"quantity"`
 	Amount      int64 `json:"amount"` // of the whole line, in its order's or subscription's currency
+
+	// AmountUnknown is set, and Amount is zero, for a subscription's item whose price
+	// does not say what it costs: tiers, metered use, or another currency's option.
+	AmountUnknown bool `json:"amount_unknown,omitzero" since:"2"`
+
+	// Breakdown is nil on a subscription's items and where the payload has none.
+	// Amount is its Total on a session, but its Subtotal on an invoice.
+	Breakdown *Breakdown `json:"breakdown,omitzero" erase:"keep" since:"2"`
+
+	// Billed says whether the line is bought once or again each period. It is empty if that is not known.
+	Billed   Billed   `json:"billed,omitzero" erase:"keep" since:"2"`
+	Interval Interval `json:"interval,omitzero" since:"2"` // zero on an invoice from basil on: see the price
+
+	// These are on an invoice's lines.
+	PeriodStart Time `json:"period_start,omitzero" since:"2"`
+	PeriodEnd   Time `json:"period_end,omitzero" since:"2"`
+	Proration   bool `json:"proration,omitzero" since:"2"`
+}
+
+// Billed says how often a line is bought.
+type Billed string
+
+// The values are those of a price's type.
+const (
+	OneTime   Billed = "one_time"
+	Recurring Billed = "recurring"
+)
+
+// Interval is the length of a billing period, such as 3 months.
+type Interval struct {
+	Unit  Text  `json:"unit" erase:"keep"` // day, week, month or year
+	Count int64 `json:"count"`
+}
+
+// Breakdown says how a total came about. It always adds up:
+//
+//	Total = Subtotal - Discount + Shipping + Tax - TaxIncluded
+type Breakdown struct {
+	Subtotal    int64 `json:"subtotal"`              // the listed prices, before any discount
+	Discount    int64 `json:"discount,omitzero"`     // coupons, and billing credits that apply before tax
+	Shipping    int64 `json:"shipping,omitzero"`     // never on a line
+	Tax         int64 `json:"tax,omitzero"`          // all of it
+	TaxIncluded int64 `json:"tax_included,omitzero"` // the part of Tax that the listed prices include
+	Total       int64 `json:"total"`                 // before the customer's balance and any credit note
+}
+
+// Billing is what the buyer gave for the bill, beyond their name and email.
+type Billing struct {
+	Address *Address `json:"address,omitzero"`
+	Phone   Text     `json:"phone,omitzero"`
+	TaxIDs  []TaxID  `json:"tax_ids,omitzero"`
+}
+
+// TaxID is a buyer's tax number.
+type TaxID struct {
+	Type  Text `json:"type"` // such as eu_vat
+	Value Text `json:"value"`
+}
+
+// CustomField is the buyer's answer to a question at Checkout, or a line that the seller put on an invoice.
+type CustomField struct {
+	Key   Text `json:"key"` // null on an invoice
+	Label Text `json:"label"`
+	Value Text `json:"value"` // null if the buyer left it empty
+
+	// Choice is the label that the buyer picked from a dropdown, where Value is the shop's code for it.
+	Choice Text `json:"choice,omitzero"`
+}
+
+// Milestones are the times at which things happened to an object. Each is zero
+// unless a field or an event said so, and the earliest that was ever seen is kept.
+// An object's creation is no substitute: a payment can succeed days after it.
+type Milestones struct {
+	// Paid is when an invoice, an invoice payment or a session was paid, a
+	// PaymentIntent succeeded or a charge was captured.
+	Paid Time `json:"paid,omitzero"`
+
+	// Undone is when a refund failed or was cancelled, or an invoice or a credit note was voided.
+	Undone Time `json:"undone,omitzero"`
+
+	// These are of a dispute: when it took the money, gave it back, and was decided.
+	Withdrawn  Time `json:"withdrawn,omitzero"`
+	Reinstated Time `json:"reinstated,omitzero"`
+	Closed     Time `json:"closed,omitzero"`
+}
+
+// Transaction is a balance transaction. Unless it was expanded, only its ID is known.
+type Transaction struct {
+	ID      ID   `json:"id"`
+	Source  ID   `json:"source,omitzero"` // the charge, refund or dispute
+	Created Time `json:"created,omitzero"`
+
+	// Amount is signed and before fees. It and Fee are in the currency that the shop is paid out in.
+	Amount money.Money `json:"amount,omitzero"`
+	Fee    int64       `json:"fee,omitzero"`
+}
+
+// Pause is a subscription's pause_collection.
+type Pause struct {
+	Behavior  Text `json:"behavior" erase:"keep"` // keep_as_draft, mark_uncollectible or void
+	ResumesAt Time `json:"resumes_at"`
+}
+
+// Coupon is what a discount takes off.
+type Coupon struct {
+	AmountOff  money.Money `json:"amount_off,omitzero"`
+	PercentOff float64     `json:"percent_off,omitzero"`
+	Duration   Text        `json:"duration,omitzero" erase:"keep"` // once, repeating or forever
+	End        Time        `json:"end,omitzero"`                   // of a repeating one
 }

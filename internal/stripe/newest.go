@@ -18,6 +18,8 @@ func (o *Objects) Merge(other *Objects) {
 	o.Payments = keep(o.Payments, other.Payments...)
 	o.Refunds = keep(o.Refunds, other.Refunds...)
 	o.Disputes = keep(o.Disputes, other.Disputes...)
+	o.CreditNotes = keep(o.CreditNotes, other.CreditNotes...)
+	o.FraudWarnings = keep(o.FraudWarnings, other.FraudWarnings...)
 	for _, s := range other.Subscriptions {
 		o.addState(s)
 	}
@@ -40,7 +42,7 @@ func (i *Invoice) age() age {
 
 func (i *Intent) age() age {
 	return age{place(i.Status, Canceled, Succeeded), i.AsOf.Micro,
-		place(i.Status, "requires_action", Processing, RequiresPaymentMethod, RequiresCapture)}
+		place(i.Status, RequiresAction, Processing, RequiresPaymentMethod, RequiresCapture)}
 }
 
 func (c *Charge) age() age         { return age{flag(c.Captured > 0), c.AsOf.Micro, c.Refunded} }
@@ -58,6 +60,9 @@ func (d *Dispute) age() age {
 	return age{0, d.AsOf.Micro, place(d.Status, "warning_needs_response", "warning_under_review", "warning_closed",
 		"needs_response", "under_review", "charge_refunded", "prevented", "won", Lost)}
 }
+
+func (n *CreditNote) age() age   { return age{flag(n.Status == Void), n.AsOf.Micro, 0} }
+func (w *FraudWarning) age() age { return age{0, w.AsOf.Micro, flag(!w.Actionable)} }
 
 func flag(b bool) int64 {
 	if b {

@@ -8,7 +8,8 @@ import (
 )
 
 // The JSON of these types is how the ledger stores them: add fields freely, but
-// rename none without a migration. Erased says what the erase tags mean.
+// rename none without a migration. Erased says what the erase tags mean, and
+// ReaderVersion what the since tags mean.
 
 // Kind is a type of Stripe object, by Stripe's name for it.
 type Kind string
@@ -23,10 +24,20 @@ const (
 	KindRefund         Kind = "refund"
 	KindDispute        Kind = "dispute"
 	KindSubscription   Kind = "subscription"
+	KindCreditNote     Kind = "credit_note"
+	KindFraudWarning   Kind = "radar.early_fraud_warning"
+
+	// These belong to no one sale. See Related.
+	KindPrice    Kind = "price"
+	KindProduct  Kind = "product"
+	KindCustomer Kind = "customer"
 )
 
 // Kinds lists the kinds that a sale consists of, those that know the buyer best first.
-var Kinds = []Kind{KindSession, KindInvoice, KindIntent, KindCharge, KindInvoicePayment, KindRefund, KindDispute, KindSubscription}
+var Kinds = []Kind{
+	KindSession, KindInvoice, KindIntent, KindCharge, KindInvoicePayment,
+	KindRefund, KindDispute, KindCreditNote, KindFraudWarning, KindSubscription,
+}
 
 // Status is an object's status. The set is open: Stripe adds to it.
 type Status string
@@ -45,6 +56,7 @@ const (
 	Paid                  Status = "paid"
 	PastDue               Status = "past_due"
 	Processing            Status = "processing"
+	RequiresAction        Status = "requires_action"
 	RequiresCapture       Status = "requires_capture"
 	RequiresPaymentMethod Status = "requires_payment_method"
 	Succeeded             Status = "succeeded"
@@ -85,6 +97,27 @@ type Object struct {
 
 	// MoreItems is set when Items is only the first page.
 	MoreItems bool `json:"more_items,omitzero"`
+
+	// Reader is the ReaderVersion that read this state. It is zero for version 1.
+	Reader int `json:"reader,omitzero"`
+
+	// When holds the times that are known for sure, from any state of the object.
+	When Milestones `json:"when,omitzero"`
+
+	// Application is the Connect app that made the object. A session never has one.
+	Application ID   `json:"application,omitzero" since:"2"`
+	Description Text `json:"description,omitzero" since:"2"`
+
+	// Presentment is the total as the buyer saw it, if that was not in the shop's currency.
+	Presentment money.Money `json:"presentment,omitzero" since:"2"`
+
+	// Billing is on sessions, invoices and charges.
+	Billing Billing `json:"billing,omitzero" since:"2"`
+
+	// These are on sessions and invoices.
+	Breakdown    *Breakdown    `json:"breakdown,omitzero" erase:"keep" since:"2"` // nil if the payload has no totals
+	ShippingRate ID            `json:"shipping_rate,omitzero" since:"2"`
+	CustomFields []CustomField `json:"custom_fields,omitzero" since:"2"`
 }
 
 // Base returns the object's common part.
@@ -99,6 +132,16 @@ type Session struct {
 	Setup             bool `json:"setup,omitzero"`   // it saves a card and sells nothing
 	Settled           bool `json:"settled,omitzero"` // complete, and paid or free
 	ClientReferenceID Text `json:"client_reference_id,omitzero" erase:"address"`
+
+	PaymentLink ID `json:"payment_link,omitzero" since:"2"`
+
+	// Invoiced is set if Stripe makes an invoice for it, whether or not the session names that yet.
+	Invoiced bool `json:"invoiced,omitzero" since:"2"`
+
+	// ConvertedFrom is the total in the shop's currency, if Total is in the buyer's.
+	// That is so only before basil, where the payment and its refunds are in the
+	// buyer's currency too. Presentment then equals Total.
+	ConvertedFrom money.Money `json:"converted_from,omitzero" since:"2"`
 }
 
 // Intent is a PaymentIntent.
@@ -106,7 +149,15 @@ type Intent struct {
 	Object
 	Received int64 `json:"received,omitzero"` // less than the total after a partial capture
 	Declined bool  `json:"declined,omitzero"` // its last attempt failed
+
+	// OrderReference is payment_details.order_reference. From clover on, Stripe puts
+	// the ID of the invoice there. Shops can set it too.
+	OrderReference Text `json:"order_reference,omitzero" erase:"address" since:"2"`
 }
+
+// Challenged reports whether the payment waits for the buyer to do something,
+// such as passing 3-D Secure. That is not a decline.
+func (i *Intent) Challenged() bool { return i.Status == RequiresAction }
 
 // Charge is a charge that succeeded.
 type Charge struct {
@@ -114,6 +165,9 @@ type Charge struct {
 	Captured int64 `json:"captured,omitzero"`
 	Refunded int64 `json:"refunded,omitzero"`
 	Disputed bool  `json:"disputed,omitzero"`
+
+	// Transaction is often missing at first, because Stripe books it a little later.
+	Transaction Transaction `json:"transaction,omitzero" since:"2"`
 }
 
 // Invoice is an invoice. Its total is the amount due.
@@ -125,6 +179,26 @@ type Invoice struct {
 	Attempts     int   `json:"attempts,omitzero"`
 	PeriodEnd    Time  `json:"period_end,omitzero"` // the end of what its lines pay for
 	Proration    bool  `json:"proration,omitzero"`  // it only adjusts a period already billed
+
+	Number Text `json:"number,omitzero" erase:"keep" since:"2"`
+
+	// PayURL is Stripe's page where the buyer can pay it. It expires after about 30 days.
+	PayURL Text `json:"pay_url,omitzero" since:"2"`
+
+	// BalanceApplied is how much of Breakdown.Total the customer's balance paid. It
+	// is negative if the invoice collects an earlier debt or leaves a credit.
+	BalanceApplied int64 `json:"balance_applied,omitzero" since:"2"`
+
+	// CreditedBefore is what credit notes took off the amount due, and CreditedAfter
+	// what they gave back after payment, in whichever way.
+	CreditedBefore int64 `json:"credited_before,omitzero" since:"2"`
+	CreditedAfter  int64 `json:"credited_after,omitzero" since:"2"`
+
+	// OutOfBand is set if the shop marked it as paid outside Stripe.
+	OutOfBand bool `json:"out_of_band,omitzero" since:"2"`
+
+	// SubscriptionMetadata is its subscription's metadata when the invoice was made.
+	SubscriptionMetadata Metadata `json:"subscription_metadata,omitempty" since:"2"`
 }
 
 // InvoicePayment says which payment is for which invoice.
@@ -134,7 +208,12 @@ type InvoicePayment struct {
 }
 
 // Refund is a refund.
-type Refund struct{ Object }
+type Refund struct {
+	Object
+	Reason      Text        `json:"reason,omitzero" erase:"keep" since:"2"`
+	Transaction Transaction `json:"transaction,omitzero" since:"2"`
+	Reversal    Transaction `json:"reversal,omitzero" since:"2"` // that brought the money back when it failed
+}
 
 // Undone reports whether the money stayed with the shop after all.
 func (r *Refund) Undone() bool { return r.Status == Failed || r.Status == Canceled }
@@ -144,11 +223,51 @@ type Dispute struct {
 	Object
 	Reason Text `json:"reason,omitzero" erase:"keep"`
 	DueBy  Time `json:"due_by,omitzero"` // for evidence; zero if none is allowed
+
+	// CaseType is chargeback, inquiry, compliance, block or resolution, for cards
+	// only. A prevented dispute of the type resolution was settled by refunding it.
+	CaseType Text `json:"case_type,omitzero" erase:"keep" since:"2"`
+
+	// Transactions took the money (a negative amount) and gave it back, oldest first.
+	Transactions []Transaction `json:"transactions,omitzero" erase:"keep" since:"2"`
 }
 
 // Closed reports whether the dispute is decided. A status we do not know is open.
 func (d *Dispute) Closed() bool {
 	return slices.Contains([]Status{"won", Lost, "warning_closed", "prevented", "charge_refunded"}, d.Status)
+}
+
+// CreditNote reduces an invoice. Its status is issued or void, and its total includes tax.
+type CreditNote struct {
+	Object
+	Number Text `json:"number,omitzero" erase:"keep"`
+	Reason Text `json:"reason,omitzero" erase:"keep"`
+
+	// BeforePayment came off the amount due, and AfterPayment was given back. Together they are the total.
+	BeforePayment int64 `json:"before_payment,omitzero"`
+	AfterPayment  int64 `json:"after_payment,omitzero"`
+
+	// These say how AfterPayment was given back. The refunds are refunds of the sale in their own right.
+	Refunds   []CreditRefund `json:"refunds,omitzero" erase:"keep"`
+	OutOfBand int64          `json:"out_of_band,omitzero"`
+	ToBalance int64          `json:"to_balance,omitzero"`
+
+	Tax int64 `json:"tax,omitzero"`
+}
+
+// CreditRefund is the part of a credit note that one refund repaid.
+type CreditRefund struct {
+	Refund ID    `json:"refund"`
+	Amount int64 `json:"amount"`
+}
+
+// FraudWarning is an early fraud warning: the card's issuer believes that a charge was fraud.
+type FraudWarning struct {
+	Object
+	FraudType Text `json:"fraud_type,omitzero" erase:"keep"`
+
+	// Actionable is set until the charge is disputed or refunded in full.
+	Actionable bool `json:"actionable,omitzero"`
 }
 
 // Subscription is one state of a subscription.
@@ -162,6 +281,15 @@ type Subscription struct {
 	Since  Time  `json:"since,omitzero"`               // it has had this status at least since then
 	Before Terms `json:"before,omitzero" erase:"keep"` // what an update changed it from
 	Event  ID    `json:"event,omitzero"`               // that carried this state, so that a replay counts once
+
+	TrialEnd Time  `json:"trial_end,omitzero" since:"2"`
+	Pause    Pause `json:"pause,omitzero" since:"2"` // zero unless collection is paused
+
+	// Discounted is set if it or one of its items has a discount, which the items' amounts do not allow for.
+	Discounted bool `json:"discounted,omitzero" since:"2"`
+
+	// Coupon is its only discount, if the payload has more of it than the ID.
+	Coupon *Coupon `json:"coupon,omitzero" erase:"keep" since:"2"`
 }
 
 // Objects are states of the objects of one sale.
@@ -174,6 +302,11 @@ type Objects struct {
 	Refunds       []*Refund         `json:"refunds,omitzero" erase:"keep"`
 	Disputes      []*Dispute        `json:"disputes,omitzero" erase:"keep"`
 	Subscriptions []*Subscription   `json:"subscriptions,omitzero" erase:"keep"` // the latest few states of one
+	CreditNotes   []*CreditNote     `json:"credit_notes,omitzero" erase:"keep"`
+	FraudWarnings []*FraudWarning   `json:"fraud_warnings,omitzero" erase:"keep"`
+
+	// Related came with these objects. It is neither stored with them nor merged.
+	Related Related `json:"-"`
 }
 
 // All returns every object's common part, those that know the buyer best first.
@@ -213,6 +346,10 @@ func (o *Objects) appendKind(all []*Object, kind Kind) []*Object {
 		return bases(all, o.Disputes)
 	case KindSubscription:
 		return bases(all, o.Subscriptions)
+	case KindCreditNote:
+		return bases(all, o.CreditNotes)
+	case KindFraudWarning:
+		return bases(all, o.FraudWarnings)
 	}
 	return all
 }
