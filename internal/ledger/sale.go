@@ -19,6 +19,7 @@ type sale struct {
 	Notified    notified   `json:"told,omitzero"`
 	Owner       decisions  `json:"owner,omitzero"`
 	DuplicateOf OrderID    `json:"duplicate_of,omitzero"`
+	Apart       apart      `json:"apart,omitzero"`
 
 	// FulfilledTwice is set if it was two orders until an event linked them, and each had order.paid.
 	FulfilledTwice bool `json:"fulfilled_twice,omitzero"`
