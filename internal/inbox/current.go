@@ -25,7 +25,7 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 	}
 	replayed := received.Outcome != ""
 	stored := objects.Find(subject.ID)
-	wasFetched := stored != nil && stored.AsOf.Fetched
+	wasFetched := stored != nil && stored.AsOf.Fetched && stored.Reader == stripe.ReaderVersion
 	fetchedSinceQueued := wasFetched && stored.AsOf.Micro/1000 > j.QueuedAt.UnixMilli()
 	upToDate := fetchedSinceQueued || (wasFetched && !replayed && alreadyReflects(objects, e))
 	if !upToDate {
@@ -40,6 +40,7 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 			return nil, err
 		}
 	}
+	objects.Fill(&e.Objects)
 	// A fetched subscription has a status but not the time when it entered it, so that time comes from the event.
 	for _, s := range objects.Subscriptions {
 		if s.ID == subject.ID && s.Status == subject.Status && s.PeriodStart == e.Subscriptions[0].PeriodStart {

@@ -16,6 +16,8 @@ type chargeWire struct {
 	Invoice       ref[*invoiceWire] `json:"invoice"` // before basil
 	Refunds       list[refundWire]  `json:"refunds"` // from 2022-11-15, only if expanded
 
+	BalanceTransaction transactionWire `json:"balance_transaction"`
+
 	ReceiptEmail   Text        `json:"receipt_email"`
 	BillingDetails contactWire `json:"billing_details"`
 	Shipping       *Shipping   `json:"shipping"`
@@ -30,6 +32,8 @@ func (w *chargeWire) read(r reading) *Object {
 		Captured: w.amountCaptured(),
 		Refunded: w.AmountRefunded,
 		Disputed: w.Disputed,
+
+		Transaction: Transaction(w.BalanceTransaction),
 	}
 
 	c.Links.Charge = c.ID
@@ -42,6 +46,7 @@ func (w *chargeWire) read(r reading) *Object {
 
 	c.Buyer.Email = cmp.Or(w.ReceiptEmail, w.BillingDetails.Email)
 	c.Buyer.Name = w.BillingDetails.Name
+	c.Billing = w.BillingDetails.billing()
 	c.Shipping = firstShipping(w.Shipping)
 	return put(&r.into.Charges, c)
 }

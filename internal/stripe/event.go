@@ -83,7 +83,7 @@ type Event struct {
 	Type EventType
 	Kind Kind // of its object
 	Objects
-	Subject    *Object // the event's own object, among Objects; nil if it is not one that we keep
+	Subject    *Object // the event's own object, among Objects; nil if it is no part of a sale
 	Livemode   bool
 	APIVersion string // empty if the event names none
 }
@@ -99,6 +99,7 @@ var impliedStatus = map[EventType]Status{
 	"invoice.voided":                Void,
 	"invoice_payment.paid":          Paid,
 	"refund.failed":                 Failed,
+	"credit_note.voided":            Void,
 	"customer.subscription.deleted": Canceled,
 }
 
@@ -120,23 +121,34 @@ func ReadEvent(body []byte, kindOf func(EventType) Kind) (*Event, error) {
 
 	asOf := Stamp{Micro: int64(w.Created) * 1e6}
 	e.Subject = reading{into: &e.Objects, asOf: asOf}.add(object)
+	if err := e.checkSigns(); err != nil {
+		return nil, err
+	}
+	e.noteMilestones(w.Created)
 	if len(e.Subscriptions) > 0 {
 		e.Subscriptions[0].Event = e.ID
 	}
-	if e.Subject != nil && w.Data.Previous.Kind() == '{' {
+	if w.Data.Previous.Kind() == '{' {
 		e.readPrevious(object, w.Data.Previous)
 	}
 	return e, nil
 }
 
-// readPrevious records what an update changed its object from. That only serves
+// readPrevious records what an update changed its object from. That mostly serves
 // to order states of the same second, so previous_attributes that cannot be
 // read are left out and do not fail the event.
 func (e *Event) readPrevious(object wire, previous []byte) {
 	var before struct {
-		Status Status `json:"status"`
+		Status    Status `json:"status"`
+		LookupKey Text   `json:"lookup_key"`
 	}
 	if err := json.Unmarshal(previous, &before, Lenient); err != nil {
+		return
+	}
+	if e.Kind == KindPrice && len(e.Related.Prices) > 0 {
+		e.Related.Prices[0].FormerLookupKey = before.LookupKey
+	}
+	if e.Subject == nil {
 		return
 	}
 	if subscription, ok := object.(*subscriptionWire); ok {
@@ -187,7 +199,7 @@ func decodeEvent(body []byte, kindOf func(EventType) Kind) (*eventWire, error) {
 func decodeEventAs(body []byte, kind Kind) (*eventWire, error) {
 	w := new(eventWire)
 	w.Data.Object = newWire(kind)
-	if err := json.Unmarshal(body, w, Lenient); err != nil {
+	if err := decode(body, w); err != nil {
 		return nil, err
 	}
 	return w, nil

@@ -124,7 +124,7 @@ type Item struct {
 	Plan        Text  `json:"plan" erase:"keep"` // the price's lookup key, else its ID
 	Product     ID    `json:"product"`
 	Quantity    int64 `json:"quantity"`
-	Amount      int64 `json:"amount"` // of the whole line, in its order's or subscription's currency
+	Amount      int64 `json:"amount" since:"2"` // of the whole line, in its order's or subscription's currency
 
 	// AmountUnknown is set, and Amount is zero, for a subscription's item whose price
 	// does not say what it costs: tiers, metered use, or another currency's option.
@@ -220,6 +220,8 @@ type Transaction struct {
 	// Amount is signed and before fees. It and Fee are in the currency that the shop is paid out in.
 	Amount money.Money `json:"amount,omitzero"`
 	Fee    int64       `json:"fee,omitzero"`
+
+	Category Text `json:"category,omitzero" erase:"keep"` // its reporting_category, such as refund
 }
 
 // Pause is a subscription's pause_collection.

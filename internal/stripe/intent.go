@@ -7,6 +7,9 @@ type intentWire struct {
 	commonWire
 	Amount         int64 `json:"amount"`
 	AmountReceived int64 `json:"amount_received"`
+	PaymentDetails struct {
+		OrderReference Text `json:"order_reference"`
+	} `json:"payment_details"`
 
 	Invoice      ref[*invoiceWire] `json:"invoice"`       // before basil
 	Charges      list[chargeWire]  `json:"charges"`       // before 2022-11-15
@@ -25,6 +28,8 @@ func (w *intentWire) read(r reading) *Object {
 	i := &Intent{
 		Object:   r.object(&w.commonWire, w.Amount),
 		Declined: w.Status == RequiresPaymentMethod && w.LastPaymentError != nil,
+
+		OrderReference: w.PaymentDetails.OrderReference,
 	}
 	if i.Status == Succeeded {
 		i.Received = cmp.Or(w.AmountReceived, w.Amount)

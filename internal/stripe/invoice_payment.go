@@ -7,6 +7,8 @@ type invoicePaymentWire struct {
 	AmountPaid int64 `json:"amount_paid"`
 	IsDefault  bool  `json:"is_default"`
 
+	StatusTransitions transitionsWire `json:"status_transitions"`
+
 	Invoice ref[*invoiceWire] `json:"invoice"`
 	Payment struct {
 		PaymentIntent ref[*intentWire] `json:"payment_intent"`
@@ -16,6 +18,7 @@ type invoicePaymentWire struct {
 
 func (w *invoicePaymentWire) read(r reading) *Object {
 	p := &InvoicePayment{Object: r.object(&w.commonWire, w.AmountPaid), Default: w.IsDefault}
+	p.When.Paid = w.StatusTransitions.PaidAt
 	p.Links.Intent = w.Payment.PaymentIntent.follow(r)
 	p.Links.Charge = w.Payment.Charge.follow(r)
 	p.Links.Invoice = w.Invoice.follow(r)

@@ -5,19 +5,18 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/go-json-experiment/json"
-
 	"paidonce/internal/money"
 )
 
 // A lineWire is a line of a Checkout Session, an invoice or a subscription, in
 // the shape that Stripe sends. Each is declared beside the object that has it.
 type lineWire interface {
-	item() Item
+	// item converts the line, and adds its price to r. The currency is that of the object that has the line.
+	item(r reading, currency money.Currency) Item
 }
 
-// ReadItem reads one line of a Checkout Session, an invoice or a subscription.
-func ReadItem(kind Kind, line []byte) (Item, error) {
+// ReadItem reads one more line of a Checkout Session, an invoice or a subscription that is among o.
+func (o *Objects) ReadItem(kind Kind, of *Object, line []byte, asOf Stamp) error {
 	var w lineWire
 	switch kind {
 	case KindSession:
@@ -27,36 +26,13 @@ func ReadItem(kind Kind, line []byte) (Item, error) {
 	case KindSubscription:
 		w = new(subscriptionItemWire)
 	default:
-		return Item{}, fmt.Errorf("read line of %s: this kind of object has no lines", kind)
+		return fmt.Errorf("read line of %s: this kind of object has no lines", kind)
 	}
-	if err := json.Unmarshal(line, w, Lenient); err != nil {
-		return Item{}, fmt.Errorf("read line of %s: %w", kind, err)
+	if err := decode(line, w); err != nil {
+		return fmt.Errorf("read line of %s: %w", kind, err)
 	}
-	return w.item(), nil
-}
-
-// priceWire is a Price.
-type priceWire struct {
-	ID         ID             `json:"id"`
-	LookupKey  Text           `json:"lookup_key"`
-	Nickname   Text           `json:"nickname"`
-	Product    ID             `json:"product"`
-	UnitAmount int64          `json:"unit_amount"`
-	Currency   money.Currency `json:"currency"`
-}
-
-// planWire is a Plan, which is what Stripe had before it had prices.
-type planWire struct {
-	ID       ID             `json:"id"`
-	Nickname Text           `json:"nickname"`
-	Product  ID             `json:"product"`
-	Amount   int64          `json:"amount"`
-	Currency money.Currency `json:"currency"`
-}
-
-// price returns the plan as the price that it stands for.
-func (w planWire) price() priceWire {
-	return priceWire{ID: w.ID, Nickname: w.Nickname, Product: w.Product, UnitAmount: w.Amount, Currency: w.Currency}
+	of.Items = append(of.Items, w.item(reading{into: o, asOf: asOf}, of.Total.Currency))
+	return nil
 }
 
 // leadingQuantity matches the description that Stripe writes for a
@@ -64,24 +40,28 @@ func (w planWire) price() priceWire {
 // a field for the quantity, so only the part after the × is kept.
 var leadingQuantity = regexp.MustCompile(`^\d+ [^×]*× (.+ \(at .+\))$`)
 
-// newItem builds an Item from what every kind of line has. The amount is that
-// of the whole line.
-func newItem(description Text, price priceWire, quantity, amount int64) Item {
-	description = Text(leadingQuantity.ReplaceAllString(string(description), "$1"))
-	return Item{
-		Description: cmp.Or(description, price.Nickname),
-		Price:       price.ID,
-		Plan:        cmp.Or(price.LookupKey, Text(price.ID)),
-		Product:     price.Product,
-		Quantity:    quantity,
-		Amount:      amount,
+// newItem builds an Item from what every kind of line has, and adds its price
+// to r. The price is nil if the line does not include it.
+func (r reading) newItem(description Text, w *priceWire, quantity int64) Item {
+	item := Item{Description: Text(leadingQuantity.ReplaceAllString(string(description), "$1")), Quantity: quantity}
+	if w == nil {
+		return item
 	}
+	r.add(w)
+	price := w.state()
+	item.Description = cmp.Or(item.Description, price.Nickname)
+	item.Price = price.ID
+	item.Plan = cmp.Or(price.LookupKey, Text(price.ID))
+	item.Product = price.Product
+	item.Billed = price.Billed
+	item.Interval = price.Interval
+	return item
 }
 
 // itemsOf returns the items in a page of lines, and whether more pages follow.
-func itemsOf[L lineWire](lines list[L]) (items []Item, more bool) {
+func itemsOf[L lineWire](r reading, lines list[L], currency money.Currency) (items []Item, more bool) {
 	for line := range lines.all {
-		items = append(items, (*line).item())
+		items = append(items, (*line).item(r, currency))
 	}
 	return items, lines.HasMore
 }

@@ -8,7 +8,7 @@ func TestItemSaysItsQuantityOnce(t *testing.T) {
 		"2 user × Team (at $25.00 / month)": "Team (at $25.00 / month)",
 		"2 × 4 plank":                       "2 × 4 plank",
 	} {
-		if have := (invoiceLineWire{Description: given, Quantity: 2}).item().Description; have != want {
+		if have := (reading{}).newItem(given, nil, 2).Description; have != want {
 			t.Errorf("%q reads as %q", given, have)
 		}
 	}

@@ -90,10 +90,12 @@ func keep[T aged](list []T, states ...T) []T {
 		}
 		// API versions differ in which objects they name, so a link is kept once it has been seen.
 		links := state.Base().Links.Or(list[i].Base().Links)
+		when := state.Base().When.merge(list[i].Base().When)
 		if !newer(list[i], state) {
 			list[i] = state
 		}
 		list[i].Base().Links = list[i].Base().Links.Or(links)
+		list[i].Base().When = when
 	}
 	return list
 }
@@ -110,7 +112,7 @@ func newer(a, b aged) bool {
 }
 
 // Terms is a digest of what matters about a subscription: its status, plans,
-// seats, period and cancellation.
+// seats, period, cancellation and pause.
 type Terms string
 
 // Terms returns the digest of this state.
@@ -119,6 +121,9 @@ func (s *Subscription) Terms() Terms {
 	fmt.Fprint(h, s.Status, " ", s.PeriodStart, s.PeriodEnd, s.CancelAt)
 	for _, item := range s.Items {
 		fmt.Fprint(h, " ", item.Price, " ", item.Plan, " ", item.Quantity)
+	}
+	if s.Pause.Behavior != "" {
+		fmt.Fprint(h, " ", s.Pause.Behavior, " ", s.Pause.ResumesAt)
 	}
 	return Terms(fmt.Sprintf("%x", h.Sum(nil)[:8]))
 }

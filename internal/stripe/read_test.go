@@ -43,8 +43,11 @@ func TestMovedFieldsReadAlikeInEveryVersion(t *testing.T) {
 		},
 	} {
 		want := read(t, kind, shapes[0], "null").Objects
+		want.Related = Related{}
 		for _, shape := range shapes[1:] {
-			if have := read(t, kind, shape, "null").Objects; !reflect.DeepEqual(have, want) {
+			have := read(t, kind, shape, "null").Objects
+			have.Related = Related{}
+			if !reflect.DeepEqual(have, want) {
 				t.Errorf("%s reads as %+v, want %+v", shape, have.All()[0], want.All()[0])
 			}
 		}
@@ -95,7 +98,7 @@ func FuzzReadEvent(f *testing.F) {
 		if e, err := ReadEnvelope(body); err == nil && (e.ID == "" || e.Type == "") {
 			t.Errorf("accepted %+v", e)
 		}
-		for _, kind := range []Kind{KindSession, KindIntent, KindCharge, KindInvoice, KindInvoicePayment, KindRefund, KindDispute, KindSubscription} {
+		for _, kind := range append(Kinds, KindPrice, KindProduct, KindCustomer) {
 			p, err := ReadEvent(body, func(EventType) Kind { return kind })
 			if err != nil || p.Subject == nil {
 				continue

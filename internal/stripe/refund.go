@@ -4,13 +4,23 @@ package stripe
 type refundWire struct {
 	commonWire
 	Amount int64 `json:"amount"`
+	Reason Text  `json:"reason"`
+
+	BalanceTransaction        transactionWire `json:"balance_transaction"`
+	FailureBalanceTransaction transactionWire `json:"failure_balance_transaction"`
 
 	PaymentIntent ref[*intentWire] `json:"payment_intent"`
 	Charge        ref[*chargeWire] `json:"charge"`
 }
 
 func (w *refundWire) read(r reading) *Object {
-	refund := &Refund{Object: r.object(&w.commonWire, w.Amount)}
+	refund := &Refund{
+		Object:      r.object(&w.commonWire, w.Amount),
+		Reason:      w.Reason,
+		Transaction: Transaction(w.BalanceTransaction),
+		Reversal:    Transaction(w.FailureBalanceTransaction),
+	}
+	refund.When.Undone = refund.Reversal.Created
 	// The ledger uses a refund's creation time to tell whether a charge's refunded
 	// amount already includes it. The event's time could give the wrong answer, so
 	// a missing creation time stays zero.

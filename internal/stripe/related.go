@@ -53,7 +53,7 @@ func (p *Price) Cost(quantity int64, currency money.Currency) (amount int64, kno
 	if p.UnitAmount != nil && (currency == p.Currency || currency == "" || p.Currency == "") {
 		unit, known = *p.UnitAmount, true
 	}
-	if !known || p.Metered || p.Tiered {
+	if !known || p.Metered || p.Tiered || unit < 0 || quantity < 0 {
 		return 0, false
 	}
 	if size := p.Package.Size; size > 0 {
@@ -64,9 +64,6 @@ func (p *Price) Cost(quantity int64, currency money.Currency) (amount int64, kno
 	}
 	return unit * quantity, true
 }
-
-// MaxAmount is the largest amount that is believed. Stripe's have at most twelve digits.
-const MaxAmount = 999_999_999_999
 
 // Product is one state of a product.
 type Product struct {

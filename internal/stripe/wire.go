@@ -17,7 +17,7 @@ type wire interface {
 	common() *commonWire
 
 	// read adds the object, and the objects expanded in it, to r. It returns the
-	// object's common part, or nil if the object is not one that we keep.
+	// object's common part, or nil if the object is not kept as part of a sale.
 	read(r reading) *Object
 }
 
@@ -40,6 +40,16 @@ func newWire(kind Kind) wire {
 		return new(disputeWire)
 	case KindSubscription:
 		return new(subscriptionWire)
+	case KindCreditNote:
+		return new(creditNoteWire)
+	case KindFraudWarning:
+		return new(fraudWarningWire)
+	case KindPrice:
+		return new(priceWire)
+	case KindProduct:
+		return new(productWire)
+	case KindCustomer:
+		return new(customerWire)
 	}
 	return new(ignoredWire)
 }
@@ -53,6 +63,13 @@ type commonWire struct {
 	Currency money.Currency `json:"currency"`
 	Customer ID             `json:"customer"`
 	Metadata Metadata       `json:"metadata"`
+
+	Application        ID   `json:"application"`
+	Description        Text `json:"description"`
+	PresentmentDetails struct {
+		Amount   int64          `json:"presentment_amount"`
+		Currency money.Currency `json:"presentment_currency"`
+	} `json:"presentment_details"` // from basil
 }
 
 func (w *commonWire) common() *commonWire { return w }
@@ -113,9 +130,27 @@ func (l list[T]) all(yield func(*T) bool) {
 // contactWire is a session's customer_details, or the billing_details of a
 // charge or a payment method.
 type contactWire struct {
-	Email Text `json:"email"`
-	Name  Text `json:"name"`
-	Phone Text `json:"phone"`
+	Email   Text    `json:"email"`
+	Name    Text    `json:"name"`
+	Phone   Text    `json:"phone"`
+	Address Address `json:"address"`
+	TaxIDs  []TaxID `json:"tax_ids"` // only on a session
+}
+
+func (w contactWire) billing() Billing {
+	billing := Billing{Phone: w.Phone}
+	if w.Address != (Address{}) {
+		billing.Address = &w.Address
+	}
+	if len(w.TaxIDs) > 0 {
+		billing.TaxIDs = w.TaxIDs
+	}
+	return billing
+}
+
+// shippingCostWire is the shipping_cost of a session or an invoice.
+type shippingCostWire struct {
+	ShippingRate ID `json:"shipping_rate"`
 }
 
 // firstShipping returns the first candidate that has an address, or nil.

@@ -199,7 +199,7 @@ func (r *saleReader) list(kind stripe.Kind, filter url.Values) {
 func (c *Client) AllItems(ctx context.Context, objects *stripe.Objects) error {
 	for _, s := range objects.Sessions {
 		path := Resources[stripe.KindSession].path(s.ID) + "/line_items"
-		if err := c.items(ctx, stripe.KindSession, &s.Object, path, nil); err != nil {
+		if err := c.items(ctx, objects, stripe.KindSession, &s.Object, path, nil); err != nil {
 			return err
 		}
 	}
@@ -208,13 +208,14 @@ func (c *Client) AllItems(ctx context.Context, objects *stripe.Objects) error {
 			break // The order takes its items from the session, so the invoice's are not needed.
 		}
 		path := Resources[stripe.KindInvoice].path(i.ID) + "/lines"
-		if err := c.items(ctx, stripe.KindInvoice, &i.Object, path, nil); err != nil {
+		if err := c.items(ctx, objects, stripe.KindInvoice, &i.Object, path, nil); err != nil {
 			return err
 		}
 	}
 	for _, s := range objects.Subscriptions {
 		filter := url.Values{"subscription": {string(s.ID)}}
-		if err := c.items(ctx, stripe.KindSubscription, &s.Object, "/v1/subscription_items", filter); err != nil {
+		err := c.items(ctx, objects, stripe.KindSubscription, &s.Object, "/v1/subscription_items", filter)
+		if err != nil {
 			return err
 		}
 	}
@@ -223,6 +224,7 @@ func (c *Client) AllItems(ctx context.Context, objects *stripe.Objects) error {
 
 func (c *Client) items(
 	ctx context.Context,
+	objects *stripe.Objects,
 	kind stripe.Kind,
 	object *stripe.Object,
 	path string,
@@ -236,11 +238,9 @@ func (c *Client) items(
 		if err != nil {
 			return err
 		}
-		item, err := stripe.ReadItem(kind, answer.JSON)
-		if err != nil {
+		if err := objects.ReadItem(kind, object, answer.JSON, answer.AsOf); err != nil {
 			return err
 		}
-		object.Items = append(object.Items, item)
 	}
 	return nil
 }
