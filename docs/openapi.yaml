@@ -288,6 +288,27 @@ components:
         product: {type: string, nullable: true}
         quantity: {type: integer, format: int64}
         amount: {type: integer, format: int64, description: Of the whole line}
+        amount_unknown: {type: boolean, description: Set if the price does not say what the item costs}
+        breakdown:
+          type: object
+          description: "How the line's total came about: subtotal - discount + tax - tax_included. Amounts of zero are left out."
+          required: [subtotal, total]
+          properties:
+            subtotal: {type: integer, format: int64}
+            discount: {type: integer, format: int64}
+            tax: {type: integer, format: int64}
+            tax_included: {type: integer, format: int64, description: The part of the tax that the listed price includes}
+            total: {type: integer, format: int64}
+        billed: {type: string, enum: [one_time, recurring]}
+        interval:
+          type: object
+          required: [unit, count]
+          properties:
+            unit: {type: string, description: "day, week, month or year"}
+            count: {type: integer, format: int64}
+        period_start: {type: integer, format: int64, description: Of an invoice's line}
+        period_end: {type: integer, format: int64, description: Of an invoice's line}
+        proration: {type: boolean}
     Shipping:
       type: object
       nullable: true

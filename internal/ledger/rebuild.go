@@ -8,7 +8,7 @@ import (
 // RulesVersion numbers the rules by which payloads are read and rows are derived.
 // Raise it with any change that would give a stored sale another result. A
 // server that finds another version in its database then rebuilds the ledger.
-const RulesVersion = 1
+const RulesVersion = 2
 
 // Rereading is what has been read again for one sale.
 type Rereading struct {
@@ -30,6 +30,7 @@ func (l *Ledger) Rebuild(tx *db.Tx, r Rereading) (Result, error) {
 			return Result{}, err
 		}
 		stored = &own.Objects
+		stored.ClearImpossible()
 	}
 	if own != nil && len(stored.All()) == 0 {
 		// It has been joined to another sale, which has its facts and its events.
@@ -48,6 +49,7 @@ func (l *Ledger) Rebuild(tx *db.Tx, r Rereading) (Result, error) {
 		c.sale.Livemode = e.Livemode
 		c.sale.EventsSeen = c.sale.EventsSeen.merge(seenIn(e))
 	}
+	c.sale.Fill(r.payloads())
 	id, err := db.Value[OrderID](tx, `SELECT coalesce((SELECT id FROM orders WHERE sale = ?), '')`, c.sale.seq)
 	if err != nil {
 		return Result{}, db.Wrap(err, "read the order of sale %d", c.sale.seq)
@@ -56,9 +58,18 @@ func (l *Ledger) Rebuild(tx *db.Tx, r Rereading) (Result, error) {
 	return c.merge(states)
 }
 
+// payloads returns the newest state of each object that the events show.
+func (r Rereading) payloads() *stripe.Objects {
+	payloads := new(stripe.Objects)
+	for _, e := range r.Events {
+		payloads.Merge(&e.Objects)
+	}
+	return payloads
+}
+
 // states returns the newest state of each object that has been read again. An
 // event whose object was read from Stripe only signalled a change, so its
-// payload is left out.
+// payload is left out here, and serves only to fill in what the read lacks.
 func (r Rereading) states(stored *stripe.Objects) *stripe.Objects {
 	states := new(stripe.Objects)
 	for _, e := range r.Events {
