@@ -240,7 +240,11 @@ func (s *Stripe) execute(c *call, run endpoint) (a answer) {
 
 // permission names what a restricted key needs for this call.
 func (c *call) permission() string {
-	shared := map[string]string{"refund": "charge", "invoice_payment": "invoice", "line_item": "invoice", "item": "checkout_session", "subscription_item": "subscription", "webhook_endpoint": "webhook"}
+	shared := map[string]string{
+		"refund": "charge", "invoice_payment": "invoice", "line_item": "invoice", "item": "checkout_session",
+		"subscription_item": "subscription", "subscription_schedule": "subscription", "webhook_endpoint": "webhook",
+		"price": "plan", "balance_transaction": "balance",
+	}
 	access := "read"
 	if c.Method == http.MethodPost {
 		access = "write"

@@ -80,10 +80,10 @@ func (s *Stripe) readPrice(c *call, item string) string {
 		return c.text(item + "[price]")
 	}
 	c.need(data+"[currency]", data+"[unit_amount]", data+"[product_data][name]")
-	return store(s, s.newPrice(Price{
+	return s.newPrice(Price{
 		Name: c.text(data + "[product_data][name]"), Amount: c.number(data+"[unit_amount]", 0, maxAmount), Currency: c.text(data + "[currency]"),
 		Interval: Interval(c.choice(data+"[recurring][interval]", string(Monthly), string(Yearly))),
-	})).ID
+	}).ID
 }
 
 func checkPrices(c *call, mode string, items []Item) {
@@ -93,11 +93,11 @@ func checkPrices(c *call, mode string, items []Item) {
 		if !ok {
 			return
 		}
-		if b = append(b, line{price: p}); p.Currency != b.currency() {
+		if b = append(b, line{price: p, currency: p.Currency}); p.Currency != b.currency() {
 			c.fail(invalid("", "line_items", "All line items must be in the same currency."))
 		}
 	}
-	switch recurs := b.recurring() != nil; {
+	switch recurs := len(b.recurring()) > 0; {
 	case mode == "payment" && recurs:
 		c.fail(invalid("", "", "You specified `payment` mode but passed a recurring price."))
 	case mode == "subscription" && !recurs:

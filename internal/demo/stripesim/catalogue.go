@@ -2,6 +2,8 @@ package stripesim
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -9,7 +11,7 @@ import (
 const (
 	defaultAmount   = 2000
 	defaultCurrency = "usd"
-	maxItems        = 100
+	maxLookupKeys   = 10
 )
 
 // Interval is how often a recurring price is billed.
@@ -33,120 +35,233 @@ func (i Interval) After(start int64) int64 {
 // Price is an entry in the catalogue. Empty IDs are generated.
 type Price struct {
 	ID        string
-	Product   string // The product's ID.
-	Name      string // The product's name.
 	LookupKey string
-	Amount    int64    // For one unit.
+	Nickname  string
+	Amount    int64    // For one unit, or for one package.
 	Currency  string   // Default: usd.
 	Interval  Interval // Empty for a one-time price.
+	Metadata  Metadata
+
+	Product         string   // The product's ID. A product that exists keeps its name and metadata.
+	Name            string   // The product's name.
+	ProductMetadata Metadata // The product's metadata.
+
+	CurrencyOptions map[string]int64 // The amount in other currencies, which a sale's Currency chooses.
+	Metered         bool             // Usage is billed after each period: see [Stripe.ReportUsage].
+	PackageSize     int64            // Amount buys this many units, and a package that is begun counts whole.
+	Tiers           []Tier           // In place of Amount. Each tier prices the units that fall within it.
+	Volume          bool             // The tier that the quantity reaches prices every unit.
 }
 
-// Item is one line of a sale: a Price from the catalogue, or else a Name and a unit Amount.
-// A sale with no items has one of 2000 minor units.
-type Item struct {
-	Price    string
-	Name     string
-	Amount   int64
-	Quantity int64 // Default: 1.
+// Tier is one step of a tiered price.
+type Tier struct {
+	UpTo   int64 // 0 for the last tier.
+	Amount int64 // For one unit.
 }
+
+type product struct {
+	header
+	Active            bool       `json:"active"`
+	Description       text       `json:"description"`
+	Images            []string   `json:"images"`
+	MarketingFeatures []struct{} `json:"marketing_features"`
+	Metadata          Metadata   `json:"metadata"`
+	Name              string     `json:"name"`
+	Updated           int64      `json:"updated"`
+}
+
+func (p *product) render(view) any { return p }
 
 type price struct {
 	header
-	Active            bool       `json:"active"`
-	BillingScheme     string     `json:"billing_scheme"`
-	Currency          string     `json:"currency"`
-	LookupKey         text       `json:"lookup_key"`
-	Metadata          Metadata   `json:"metadata"`
-	Nickname          text       `json:"nickname"`
-	Product           string     `json:"product"`
-	Recurring         *recurring `json:"recurring"`
-	Type              string     `json:"type"`
-	UnitAmount        int64      `json:"unit_amount"`
-	UnitAmountDecimal string     `json:"unit_amount_decimal"`
+	Active            bool                  `json:"active"`
+	BillingScheme     string                `json:"billing_scheme"`
+	Currency          string                `json:"currency"`
+	CurrencyOptions   map[string]unitAmount `json:"currency_options,omitzero"`
+	LookupKey         text                  `json:"lookup_key"`
+	Metadata          Metadata              `json:"metadata"`
+	Nickname          text                  `json:"nickname"`
+	Product           ref                   `json:"product"`
+	Recurring         *recurring            `json:"recurring"`
+	Tiers             []tier                `json:"tiers,omitzero"`
+	TiersMode         text                  `json:"tiers_mode"`
+	TransformQuantity *packaging            `json:"transform_quantity"`
+	Type              string                `json:"type"`
+	unitAmount
 
-	name string
+	spec    Price
+	product *product
+}
+
+// A unitAmount is null in a tiered price.
+type unitAmount struct {
+	UnitAmount        *int64 `json:"unit_amount"`
+	UnitAmountDecimal text   `json:"unit_amount_decimal"`
+}
+
+func unitAmountOf(amount int64) unitAmount {
+	return unitAmount{UnitAmount: &amount, UnitAmountDecimal: text(strconv.FormatInt(amount, 10))}
+}
+
+type tier struct {
+	FlatAmount *int64 `json:"flat_amount"`
+	unitAmount
+	UpTo *int64 `json:"up_to"`
+}
+
+type packaging struct {
+	DivideBy int64  `json:"divide_by"`
+	Round    string `json:"round"`
 }
 
 type recurring struct {
 	Interval      Interval `json:"interval"`
 	IntervalCount int      `json:"interval_count"`
+	Meter         text     `json:"meter"`
 	UsageType     string   `json:"usage_type"`
 }
 
-func (p *price) render(view) any { return p }
+func (p *price) render(v view) any {
+	out := *p
+	out.Product = link(v, "product", p.product)
+	if v.expands("currency_options") {
+		out.CurrencyOptions = map[string]unitAmount{p.Currency: p.unitAmount}
+		for currency, amount := range p.spec.CurrencyOptions {
+			out.CurrencyOptions[currency] = unitAmountOf(amount)
+		}
+	}
+	if v.expands("tiers") {
+		for _, t := range p.spec.Tiers {
+			out.Tiers = append(out.Tiers, tier{unitAmount: unitAmountOf(t.Amount), UpTo: nullIfZero(t.UpTo)})
+		}
+	}
+	return &out
+}
 
-// AddPrice adds a price to the catalogue and returns its ID.
+func (p *price) result() Result { return Result{Price: p.ID, Product: p.product.ID} }
+
+// AddPrice adds a price to the catalogue and returns its ID. It emits no event, as if the price had always been there.
 func (s *Stripe) AddPrice(p Price) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return store(s, s.newPrice(p)).ID
+	return s.listPrice(p).ID
 }
 
+// CreatePrice is AddPrice with the events that announce the price and, if that is new too, its product.
+func (s *Stripe) CreatePrice(p Price) Result {
+	return s.act(func() Result {
+		_, productExists := s.objects[p.Product]
+		made := s.listPrice(p)
+		if !productExists {
+			s.emit("product.created", made.product)
+		}
+		s.emit("price.created", made)
+		return made.result()
+	})
+}
+
+// MoveLookupKey gives a price a lookup key, and takes the key from the price that had it.
+func (s *Stripe) MoveLookupKey(lookupKey, toPriceID string) Result {
+	return s.act(func() Result {
+		to := get[*price](s, toPriceID)
+		for _, p := range s.prices {
+			if p != to && p.LookupKey == text(lookupKey) {
+				s.update("price.updated", p, func() { p.LookupKey = "" })
+			}
+		}
+		s.update("price.updated", to, func() { to.LookupKey = text(lookupKey) })
+		return to.result()
+	})
+}
+
+// UpdatePrice replaces a price's metadata.
+func (s *Stripe) UpdatePrice(priceID string, metadata Metadata) Result {
+	return s.act(func() Result {
+		p := get[*price](s, priceID)
+		s.update("price.updated", p, func() { p.Metadata = maps.Clone(metadata) })
+		return p.result()
+	})
+}
+
+// UpdateProduct replaces a product's name, unless that is empty, and its metadata, unless that is nil.
+func (s *Stripe) UpdateProduct(productID, name string, metadata Metadata) Result {
+	return s.act(func() Result {
+		p := get[*product](s, productID)
+		s.update("product.updated", p, func() {
+			p.Name, p.Updated = cmp.Or(name, p.Name), s.now()
+			if metadata != nil {
+				p.Metadata = maps.Clone(metadata)
+			}
+		})
+		return Result{Product: p.ID}
+	})
+}
+
+// listPrice makes a price that the API's lists show.
+func (s *Stripe) listPrice(p Price) *price {
+	_, productExists := s.objects[p.Product]
+	made := store(s, s.newPrice(p), &s.prices)
+	if !productExists {
+		store(s, made.product, &s.products)
+	}
+	return made
+}
+
+// newPrice makes a price that can be read by its ID and is in no list, like one that a sale describes inline.
 func (s *Stripe) newPrice(p Price) *price {
 	made := &price{
 		header: s.newHeader("price", "price"), Active: true, BillingScheme: "per_unit",
-		Currency: cmp.Or(p.Currency, defaultCurrency), LookupKey: text(p.LookupKey),
-		Product: cmp.Or(p.Product, s.newID("prod")), Type: "one_time",
-		UnitAmount: p.Amount, UnitAmountDecimal: strconv.FormatInt(p.Amount, 10),
-		name: cmp.Or(p.Name, "Sample product"),
+		Currency: cmp.Or(p.Currency, defaultCurrency), LookupKey: text(p.LookupKey), Metadata: maps.Clone(p.Metadata),
+		Nickname: text(p.Nickname), Type: "one_time", unitAmount: unitAmountOf(p.Amount),
+		spec: p, product: s.productFor(p),
 	}
 	made.ID = cmp.Or(p.ID, made.ID)
 	if p.Interval != "" {
 		made.Type, made.Recurring = "recurring", &recurring{Interval: p.Interval, IntervalCount: 1, UsageType: "licensed"}
 	}
-	return made
-}
-
-// A basket is the priced lines of a sale, all in one currency.
-type basket []line
-
-type line struct {
-	price    *price
-	quantity int64
-}
-
-func (l line) amount() int64 { return l.price.UnitAmount * l.quantity }
-
-func (b basket) currency() string { return b[0].price.Currency }
-
-func (b basket) total() (total int64) {
-	for _, l := range b {
-		total += l.amount()
+	if p.Metered {
+		require(p.Interval != "", "a metered price needs an interval")
+		made.Recurring.Meter, made.Recurring.UsageType = text(s.newID("mtr")), "metered"
 	}
-	return total
-}
-
-func (b basket) recurring() (lines basket) {
-	for _, l := range b {
-		if l.price.Recurring != nil {
-			lines = append(lines, l)
+	if p.PackageSize > 0 {
+		made.TransformQuantity = &packaging{DivideBy: p.PackageSize, Round: "up"}
+	}
+	if len(p.Tiers) > 0 {
+		made.BillingScheme, made.TiersMode, made.unitAmount = "tiered", "graduated", unitAmount{}
+		if p.Volume {
+			made.TiersMode = "volume"
 		}
 	}
-	return lines
+	return store(s, made)
 }
 
-// firstBill is what a new subscription owes at once: a trial makes its recurring lines free.
-func (b basket) firstBill(trialDays int64) int64 {
-	if trialDays > 0 {
-		return b.total() - b.recurring().total()
+func (s *Stripe) productFor(p Price) *product {
+	if known, ok := s.objects[p.Product].(*product); ok {
+		return known
 	}
-	return b.total()
+	made := &product{
+		header: s.newHeader("prod", "product"), Active: true, Metadata: maps.Clone(p.ProductMetadata),
+		Name: cmp.Or(p.Name, "Sample product"), Updated: s.now(),
+	}
+	made.ID = cmp.Or(p.Product, made.ID)
+	return store(s, made)
 }
 
-func (s *Stripe) newBasket(items []Item, currency string) basket {
-	require(len(items) <= maxItems, "%d items, but Stripe allows %d", len(items), maxItems)
-	if len(items) == 0 {
-		items = []Item{{Amount: defaultAmount}}
+func (s *Stripe) listPrices(c *call) any {
+	lookupKeys, productID := c.array("lookup_keys"), c.text("product")
+	if len(lookupKeys) > maxLookupKeys {
+		c.fail(invalid("", "lookup_keys", "Array lookup_keys exceeded maximum %d allowed elements.", maxLookupKeys))
 	}
-	b := make(basket, len(items))
-	for i, item := range items {
-		b[i].quantity = cmp.Or(item.Quantity, 1)
-		if item.Price != "" {
-			b[i].price = get[*price](s, item.Price)
-		} else {
-			b[i].price = s.newPrice(Price{Name: item.Name, Amount: item.Amount, Currency: currency})
-		}
-		require(b[i].price.Currency == b.currency(), "the items differ in currency")
-	}
-	return b
+	active, kind := c.choice("active", "true", "false"), c.choice("type", "one_time", "recurring")
+	return datedPage(c, s.prices, func(p *price) bool {
+		hasKey := len(lookupKeys) == 0 || slices.Contains(lookupKeys, string(p.LookupKey))
+		return hasKey && matches(productID, p.product.ID) && matches(kind, p.Type) && matches(active, "true")
+	})
+}
+
+func (s *Stripe) listProducts(c *call) any {
+	ids, active := c.array("ids"), c.choice("active", "true", "false")
+	return datedPage(c, s.products, func(p *product) bool {
+		return (len(ids) == 0 || slices.Contains(ids, p.ID)) && matches(active, "true")
+	})
 }

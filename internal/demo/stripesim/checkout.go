@@ -2,7 +2,7 @@ package stripesim
 
 import (
 	"cmp"
-	"maps"
+	"strconv"
 )
 
 const (
@@ -14,18 +14,25 @@ const (
 // Checkout describes a Checkout Session. Recurring items put it in subscription mode.
 type Checkout struct {
 	Items    []Item // Items that add up to nothing make a free order.
-	Currency string // Of items with no Price. Default: usd.
-	Buyer    Buyer  // The email defaults to buyer@example.com: Checkout always asks for one.
+	Currency string // Of items with no Price, or with that among its options. Default: usd.
+	Extras   Extras
+	Buyer    Buyer // The email defaults to buyer@example.com: Checkout always asks for one.
 	Outcome  Outcome
 
 	OrderID              string // Becomes the session's metadata.order_id.
-	PaymentOrderID       string // Becomes the PaymentIntent's.
+	PaymentOrderID       string // Becomes the PaymentIntent's, in subscription mode too.
 	Metadata             Metadata
 	PaymentMetadata      Metadata
 	SubscriptionMetadata Metadata
 	ClientReferenceID    string
 
-	PaymentLink     bool // The session comes from a Payment Link.
+	CustomFields []CustomField
+	Presentment  Presentment // What the buyer sees. Before basil the sale itself is in that currency.
+	Description  string      // Of the PaymentIntent.
+	Application  string      // The Connect app that made it. The session does not show that, and its other objects do.
+	Link         string      // The session comes from this Payment Link, and has its metadata and by default its items.
+
+	PaymentLink     bool // The session comes from a Payment Link that nobody else uses.
 	CreateCustomer  bool // A guest becomes a customer, as they always do for an invoice or a subscription.
 	InvoiceCreation bool
 	ManualCapture   bool // Success only authorises, as with the outcome Authorised.
@@ -38,39 +45,59 @@ type Checkout struct {
 
 type session struct {
 	header
-	AmountSubtotal       *int64           `json:"amount_subtotal"`
-	AmountTotal          *int64           `json:"amount_total"`
-	CancelURL            text             `json:"cancel_url"`
-	ClientReferenceID    text             `json:"client_reference_id"`
-	CollectedInformation *shippingDetails `json:"collected_information,omitzero"`
-	Currency             text             `json:"currency"`
-	Customer             ref              `json:"customer"`
-	CustomerDetails      *contact         `json:"customer_details"`
-	CustomerEmail        text             `json:"customer_email"`
-	ExpiresAt            int64            `json:"expires_at"`
-	Invoice              ref              `json:"invoice"`
-	InvoiceCreation      *toggle          `json:"invoice_creation"`
-	LineItems            *list            `json:"line_items,omitzero"`
-	Metadata             Metadata         `json:"metadata"`
-	Mode                 string           `json:"mode"`
-	PaymentIntent        ref              `json:"payment_intent"`
-	PaymentLink          text             `json:"payment_link"`
-	PaymentStatus        string           `json:"payment_status"`
-	SetupIntent          text             `json:"setup_intent"`
-	*shippingDetails                      // Before basil.
-	Status               string           `json:"status"`
-	Subscription         ref              `json:"subscription"`
-	SuccessURL           text             `json:"success_url"`
-	TotalDetails         totalDetails     `json:"total_details"`
-	URL                  text             `json:"url"`
+	AmountSubtotal       *int64              `json:"amount_subtotal"`
+	AmountTotal          *int64              `json:"amount_total"`
+	CancelURL            text                `json:"cancel_url"`
+	ClientReferenceID    text                `json:"client_reference_id"`
+	CollectedInformation *shippingDetails    `json:"collected_information,omitzero"`
+	Currency             text                `json:"currency"`
+	CurrencyConversion   *currencyConversion `json:"currency_conversion"`
+	CustomFields         []customField       `json:"custom_fields"`
+	Customer             ref                 `json:"customer"`
+	CustomerDetails      *customerDetails    `json:"customer_details"`
+	CustomerEmail        text                `json:"customer_email"`
+	ExpiresAt            int64               `json:"expires_at"`
+	Invoice              ref                 `json:"invoice"`
+	InvoiceCreation      *toggle             `json:"invoice_creation"`
+	LineItems            *list               `json:"line_items,omitzero"`
+	Metadata             Metadata            `json:"metadata"`
+	Mode                 string              `json:"mode"`
+	PaymentIntent        ref                 `json:"payment_intent"`
+	PaymentLink          ref                 `json:"payment_link"`
+	PaymentStatus        string              `json:"payment_status"`
+	PresentmentDetails   Presentment         `json:"presentment_details,omitzero"`
+	SetupIntent          text                `json:"setup_intent"`
+	ShippingCost         *shippingCost       `json:"shipping_cost"`
+	*shippingDetails                         // Before basil.
+	Status               string              `json:"status"`
+	Subscription         ref                 `json:"subscription"`
+	SuccessURL           text                `json:"success_url"`
+	TotalDetails         totalDetails        `json:"total_details"`
+	URL                  text                `json:"url"`
 
 	spec         Checkout
 	basket       basket
+	bill         bill
+	link         *paymentLink
 	items        []*lineItem
 	customer     *customer
 	intent       *paymentIntent
 	invoice      *invoice
 	subscription *subscription
+}
+
+type customerDetails struct {
+	contact
+	TaxExempt string  `json:"tax_exempt"`
+	TaxIDs    []TaxID `json:"tax_ids"`
+}
+
+// A currencyConversion holds the shop's own amounts, in a session that was priced for the buyer before basil.
+type currencyConversion struct {
+	AmountSubtotal int64  `json:"amount_subtotal"`
+	AmountTotal    int64  `json:"amount_total"`
+	FXRate         string `json:"fx_rate"`
+	SourceCurrency string `json:"source_currency"`
 }
 
 type shippingDetails struct {
@@ -95,17 +122,26 @@ type lineItem struct {
 	AmountTotal    int64  `json:"amount_total"`
 	Currency       string `json:"currency"`
 	Description    string `json:"description"`
-	Price          *price `json:"price"`
-	Quantity       int64  `json:"quantity"`
+	Price          ref    `json:"price"`
+	Quantity       *int64 `json:"quantity"`
+
+	price *price
 }
 
-func (l *lineItem) render(view) any { return l }
+func (l *lineItem) render(v view) any {
+	out := *l
+	out.Price = ref{l.price.render(v.into("price"))}
+	return &out
+}
 
 func (cs *session) render(v view) any {
 	out := *cs
 	out.Customer = link(v, "customer", cs.customer)
 	out.Invoice = link(v, "invoice", cs.invoice)
 	out.Subscription = link(v, "subscription", cs.subscription)
+	out.PaymentLink = link(v, "payment_link", cs.link)
+	out.CustomFields = renderFields(cs.spec.CustomFields, cs.Status == "complete")
+	out.ShippingCost = cs.bill.shippingCost(v)
 	if cs.Mode == "payment" {
 		out.PaymentIntent = link(v, "payment_intent", cs.intent)
 	}
@@ -129,7 +165,7 @@ func (cs *session) result() Result {
 	return r
 }
 
-// Checkout opens a session and has the buyer try to pay it. After Declined it stays open.
+// Checkout opens a session and has the buyer try to pay it. After Declined or Challenged it stays open.
 func (s *Stripe) Checkout(c Checkout) Result {
 	return s.act(func() Result {
 		cs := s.openSession(c)
@@ -148,12 +184,12 @@ func (s *Stripe) PayCheckout(sessionID string, outcome Outcome) Result {
 	return s.PayCheckoutAs(sessionID, Buyer{}, outcome)
 }
 
-// PayCheckoutAs is PayCheckout with the email, name and shipping that the buyer types in.
+// PayCheckoutAs is PayCheckout with the details that the buyer types in.
 func (s *Stripe) PayCheckoutAs(sessionID string, typed Buyer, outcome Outcome) Result {
 	return s.act(func() Result {
 		cs := get[*session](s, sessionID)
-		b := &cs.spec.Buyer
-		b.Email, b.Name, b.Shipping = cmp.Or(typed.Email, b.Email), cmp.Or(typed.Name, b.Name), cmp.Or(typed.Shipping, b.Shipping)
+		typed.Customer = ""
+		cs.spec.Buyer = typed.or(cs.spec.Buyer)
 		s.paySession(cs, outcome)
 		return cs.result()
 	})
@@ -169,6 +205,7 @@ func (s *Stripe) ExpireCheckout(sessionID string) Result {
 }
 
 func (s *Stripe) openSession(c Checkout) *session {
+	c = s.throughLink(c)
 	cs := &session{
 		header: s.newHeader("cs_"+s.mode(), "checkout.session"), CancelURL: text(c.CancelURL),
 		ClientReferenceID: text(c.ClientReferenceID), CollectedInformation: &shippingDetails{},
@@ -176,8 +213,8 @@ func (s *Stripe) openSession(c Checkout) *session {
 		Status: "open", SuccessURL: text(c.SuccessURL), spec: c,
 	}
 	cs.URL = text(s.URL + payPath + cs.ID)
-	if c.PaymentLink {
-		cs.PaymentLink = text(s.newID("plink"))
+	if c.Link != "" {
+		cs.link = get[*paymentLink](s, c.Link)
 	}
 	if c.Setup {
 		cs.Mode, cs.PaymentStatus, cs.SetupIntent = "setup", "no_payment_required", text(s.newID("seti"))
@@ -192,19 +229,46 @@ func (s *Stripe) openSession(c Checkout) *session {
 
 func (s *Stripe) priceSession(cs *session) {
 	cs.basket = s.newBasket(cs.spec.Items, cs.spec.Currency)
-	total := cs.basket.firstBill(cs.spec.TrialDays)
-	cs.AmountSubtotal, cs.AmountTotal, cs.Currency, cs.PaymentStatus = &total, &total, text(cs.basket.currency()), "unpaid"
-	cs.Mode = "subscription"
-	if cs.basket.recurring() == nil {
+	cs.Mode, cs.Currency, cs.PaymentStatus = "subscription", text(cs.basket.currency()), "unpaid"
+	if len(cs.basket.recurring()) == 0 {
 		cs.Mode, cs.InvoiceCreation = "payment", &toggle{cs.spec.InvoiceCreation}
 	}
-	for _, l := range cs.basket {
-		amount := basket{l}.firstBill(cs.spec.TrialDays)
+	rows := make([]billRow, len(cs.basket))
+	for i, l := range cs.basket {
+		if cs.spec.TrialDays == 0 || l.price.Recurring == nil { // A trial makes the recurring lines free.
+			rows[i] = billRow{amount: l.amount(), itemDiscount: l.discount}
+		}
+	}
+	cs.bill = s.newBill(rows, cs.spec.Extras)
+	s.presentSession(cs)
+
+	items := cs.bill.items()
+	cs.AmountSubtotal, cs.AmountTotal = &items.amount, new(cs.bill.total())
+	cs.TotalDetails = totalDetails{AmountDiscount: items.discount, AmountShipping: cs.bill.shipping.amount, AmountTax: cs.bill.tax()}
+	for i, l := range cs.basket {
+		row := cs.bill.rows[i]
 		cs.items = append(cs.items, store(s, &lineItem{
-			identity: s.newLineIdentity("li", "item"), AmountSubtotal: amount, AmountTotal: amount,
-			Currency: l.price.Currency, Description: l.price.name, Price: l.price, Quantity: l.quantity,
+			identity: s.newLineIdentity("li", "item"), AmountDiscount: row.discount, AmountSubtotal: row.amount,
+			AmountTax: row.tax, AmountTotal: cs.bill.totalOf(row), Currency: string(cs.Currency),
+			Description: l.price.product.Name, Quantity: l.shownQuantity(), price: l.price,
 		}))
 	}
+}
+
+// presentSession applies Adaptive Pricing. Before basil, that converted a plain payment's whole session.
+func (s *Stripe) presentSession(cs *session) {
+	seen := cs.spec.Presentment
+	if seen.Currency == "" || !s.version.BeforeBasil() || cs.Mode != "payment" || cs.spec.InvoiceCreation {
+		cs.PresentmentDetails = seen
+		return
+	}
+	total := cs.bill.total()
+	require(total > 0, "a free order has nothing to convert")
+	cs.CurrencyConversion = &currencyConversion{
+		AmountSubtotal: cs.bill.items().amount, AmountTotal: total, SourceCurrency: string(cs.Currency),
+		FXRate: strconv.FormatFloat(float64(seen.Amount)/float64(total), 'f', 6, 64),
+	}
+	cs.bill, cs.Currency = cs.bill.converted(seen.Amount), text(seen.Currency)
 }
 
 func (s *Stripe) attachCustomer(cs *session, c *customer) {
@@ -214,26 +278,30 @@ func (s *Stripe) attachCustomer(cs *session, c *customer) {
 
 func (s *Stripe) paySession(cs *session, outcome Outcome) {
 	require(cs.Status == "open", "%s is %s", cs.ID, cs.Status)
+	require(outcome != NotTried, "use OpenCheckout for a session that nobody tries to pay")
 	spec := &cs.spec
 	spec.Buyer.Email = cmp.Or(string(s.contactOf(spec.Buyer).Email), defaultEmail)
 	if cs.customer == nil && (spec.CreateCustomer || spec.InvoiceCreation || cs.Mode == "subscription") {
 		s.attachCustomer(cs, s.customerFor(spec.Buyer))
 	}
 	owes := cs.AmountTotal != nil && *cs.AmountTotal > 0
-	if owes && outcome == Declined {
-		s.attempt(s.sessionPayment(cs), Declined)
+	if owes && (outcome == Declined || outcome == Challenged) {
+		s.attempt(s.sessionPayment(cs), outcome)
 		return
 	}
 
-	cs.CustomerDetails = new(s.contactOf(spec.Buyer))
+	cs.CustomerDetails = &customerDetails{contact: s.contactOf(spec.Buyer), TaxExempt: "none", TaxIDs: spec.Buyer.TaxID.list()}
 	cs.CollectedInformation = &shippingDetails{spec.Buyer.Shipping}
 	if cs.Mode == "subscription" {
 		s.startSessionSubscription(cs)
 	}
-	if owes {
-		s.attempt(s.sessionPayment(cs), outcome)
-	} else {
+	switch {
+	case !owes:
 		s.markSessionPaid(cs, "no_payment_required")
+	case cs.invoice != nil && !cs.invoice.unpaid(): // The customer's balance has paid it.
+		s.markSessionPaid(cs, "paid")
+	default:
+		s.attempt(s.sessionPayment(cs), outcome)
 	}
 	cs.Status, cs.URL = "complete", ""
 	s.emit("checkout.session.completed", cs)
@@ -242,9 +310,14 @@ func (s *Stripe) paySession(cs *session, outcome Outcome) {
 // startSessionSubscription waits for a payment that is not declined: until then Stripe makes
 // neither subscription nor invoice, and the failed PaymentIntent belongs to nothing.
 func (s *Stripe) startSessionSubscription(cs *session) {
-	sub := s.startSubscription(cs.customer, cs.basket, cs.spec.TrialDays, maps.Clone(cs.spec.SubscriptionMetadata))
+	spec := cs.spec
+	sub := s.startSubscription(cs.customer, cs.basket, Subscription{
+		TrialDays: spec.TrialDays, Metadata: spec.SubscriptionMetadata, Extras: spec.Extras,
+		Application: spec.Application, PaymentOrderID: spec.PaymentOrderID,
+	})
 	cs.subscription, cs.invoice, sub.session = sub, sub.invoice, cs
-	if cs.intent != nil {
+	if cs.intent != nil && cs.invoice.unpaid() {
+		cs.intent.Amount = cs.invoice.AmountRemaining
 		s.attachPayment(cs.invoice, cs.intent)
 	}
 }
@@ -259,6 +332,7 @@ func (s *Stripe) sessionPayment(cs *session) *paymentIntent {
 		cs.intent = s.createPayment(Payment{
 			Amount: *cs.AmountTotal, Currency: string(cs.Currency), Buyer: cs.spec.Buyer,
 			OrderID: cs.spec.PaymentOrderID, Metadata: cs.spec.PaymentMetadata,
+			Description: cs.spec.Description, Application: cs.spec.Application,
 		}, func(pi *paymentIntent) {
 			pi.ReceiptEmail = ""
 			if cs.spec.ManualCapture {
@@ -267,6 +341,7 @@ func (s *Stripe) sessionPayment(cs *session) *paymentIntent {
 		})
 	}
 	cs.intent.session, cs.intent.payer = cs, s.contactOf(cs.spec.Buyer)
+	cs.intent.PresentmentDetails = cs.PresentmentDetails
 	return cs.intent
 }
 
@@ -275,8 +350,9 @@ func (s *Stripe) markSessionPaid(cs *session, paymentStatus string) {
 	if cs.Mode != "payment" || !cs.spec.InvoiceCreation {
 		return
 	}
-	cs.invoice = s.draftInvoice(cs.customer, cs.basket, nil, "manual")
-	cs.invoice.CustomerShipping = cs.spec.Buyer.Shipping
+	cs.invoice = s.draftInvoice(cs.customer, s.oneTimeLines(cs.basket), cs.spec.Extras, "manual")
+	cs.invoice.CustomerShipping, cs.invoice.Application = cs.spec.Buyer.Shipping, text(cs.spec.Application)
+	cs.invoice.startFromBalance(0) // The buyer has already paid the whole of it.
 	if cs.intent != nil {
 		s.attachPayment(cs.invoice, cs.intent)
 	}

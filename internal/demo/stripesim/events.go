@@ -90,7 +90,9 @@ type eventRequest struct {
 	IdempotencyKey text `json:"idempotency_key"`
 }
 
-func (s *Stripe) eventView() view { return view{legacy: s.version.BeforeBasil()} }
+func (s *Stripe) eventView() view {
+	return view{legacy: s.version.BeforeBasil(), clover: s.version >= Clover}
+}
 
 // emit records an event that shows o as it is now.
 func (s *Stripe) emit(eventType string, o object) {

@@ -20,15 +20,36 @@ const (
 
 // expandable gives, for each kind of object, the kind behind each field that can be expanded.
 var expandable = map[string]map[string]string{
-	"checkout_session": {"customer": "customer", "invoice": "invoice", "line_items": listOf + "item", "payment_intent": "payment_intent", "subscription": "subscription"},
-	"payment_intent":   {"customer": "customer", "latest_charge": "charge"},
-	"charge":           {"customer": "customer", "payment_intent": "payment_intent", "refunds": listOf + "refund"},
-	"invoice":          {"customer": "customer", "payments": listOf + "invoice_payment"},
-	"invoice_payment":  {"invoice": "invoice", "payment": "payment"},
-	"payment":          {"payment_intent": "payment_intent"},
-	"subscription":     {"customer": "customer", "latest_invoice": "invoice"},
-	"refund":           {"charge": "charge", "payment_intent": "payment_intent"},
-	"dispute":          {"charge": "charge", "payment_intent": "payment_intent"},
+	"checkout_session": {
+		"customer": "customer", "invoice": "invoice", "line_items": listOf + "item", "payment_intent": "payment_intent",
+		"payment_link": "payment_link", "shipping_cost": "shipping_cost", "subscription": "subscription",
+	},
+	"item":           {"price": "price"},
+	"price":          {"currency_options": "currency_options", "product": "product", "tiers": "tiers"},
+	"shipping_cost":  {"shipping_rate": "shipping_rate"},
+	"payment_intent": {"customer": "customer", "latest_charge": "charge"},
+	"charge": {
+		"balance_transaction": "balance_transaction", "customer": "customer", "payment_intent": "payment_intent",
+		"refunds": listOf + "refund",
+	},
+	"invoice": {
+		"customer": "customer", "parent": "parent", "payments": listOf + "invoice_payment", "shipping_cost": "shipping_cost",
+	},
+	"parent":               {"subscription_details": "subscription_details"},
+	"subscription_details": {"subscription": "subscription"},
+	"invoice_payment":      {"invoice": "invoice", "payment": "payment"},
+	"payment":              {"payment_intent": "payment_intent"},
+	"subscription":         {"customer": "customer", "items": listOf + "subscription_item", "latest_invoice": "invoice"},
+	"subscription_item":    {"price": "price"},
+	"refund": {
+		"balance_transaction": "balance_transaction", "charge": "charge",
+		"failure_balance_transaction": "balance_transaction", "payment_intent": "payment_intent",
+	},
+	"dispute":             {"charge": "charge", "payment_intent": "payment_intent"},
+	"early_fraud_warning": {"charge": "charge", "payment_intent": "payment_intent"},
+	"credit_note":         {"customer": "customer", "invoice": "invoice", "refunds": "credited_refund"},
+	"credited_refund":     {"refund": "refund"},
+	"balance_transaction": {"source": "source"},
 }
 
 // A call reads one request's parameters. It keeps the first error, and a parameter that no

@@ -14,7 +14,15 @@ const (
 	Declined           // The card is refused; the buyer may try again.
 	Processing         // A bank debit begins: Settle or Fail follows.
 	Authorised         // The card is held: Capture or Cancel follows.
+	Challenged         // The bank asks for 3-D Secure. Nothing is declined, and another attempt ends the challenge.
+	NotTried           // A subscription's invoice is left open: PayInvoice follows.
 )
+
+// Presentment is an amount as the buyer saw it, in their own currency.
+type Presentment struct {
+	Amount   int64  `json:"presentment_amount"`
+	Currency string `json:"presentment_currency"`
+}
 
 // Payment describes a PaymentIntent that the shop makes directly.
 type Payment struct {
@@ -25,29 +33,36 @@ type Payment struct {
 	Description string
 	Buyer       Buyer
 	Outcome     Outcome // For Pay.
+
+	Application    string // The Connect app that made it, such as "ca_123".
+	OrderReference string // The shop's own payment_details.order_reference, which events show from clover.
 }
 
 type paymentIntent struct {
 	header
-	Amount             int64         `json:"amount"`
-	AmountCapturable   int64         `json:"amount_capturable"`
-	AmountReceived     int64         `json:"amount_received"`
-	CanceledAt         moment        `json:"canceled_at"`
-	CancellationReason text          `json:"cancellation_reason"`
-	CaptureMethod      string        `json:"capture_method"`
-	ClientSecret       string        `json:"client_secret"`
-	Currency           string        `json:"currency"`
-	Customer           ref           `json:"customer"`
-	Description        text          `json:"description"`
-	Invoice            *ref          `json:"invoice,omitzero"` // Before basil.
-	LastPaymentError   *paymentError `json:"last_payment_error"`
-	LatestCharge       ref           `json:"latest_charge"`
-	Metadata           Metadata      `json:"metadata"`
-	PaymentMethod      text          `json:"payment_method"`
-	PaymentMethodTypes []string      `json:"payment_method_types"`
-	ReceiptEmail       text          `json:"receipt_email"`
-	Shipping           *Shipping     `json:"shipping"`
-	Status             string        `json:"status"`
+	Amount             int64           `json:"amount"`
+	AmountCapturable   int64           `json:"amount_capturable"`
+	AmountReceived     int64           `json:"amount_received"`
+	Application        text            `json:"application"`
+	CanceledAt         moment          `json:"canceled_at"`
+	CancellationReason text            `json:"cancellation_reason"`
+	CaptureMethod      string          `json:"capture_method"`
+	ClientSecret       string          `json:"client_secret"`
+	Currency           string          `json:"currency"`
+	Customer           ref             `json:"customer"`
+	Description        text            `json:"description"`
+	Invoice            *ref            `json:"invoice,omitzero"` // Before basil.
+	LastPaymentError   *paymentError   `json:"last_payment_error"`
+	LatestCharge       ref             `json:"latest_charge"`
+	Metadata           Metadata        `json:"metadata"`
+	NextAction         *nextAction     `json:"next_action"`
+	PaymentDetails     *paymentDetails `json:"payment_details,omitzero"` // From clover.
+	PaymentMethod      text            `json:"payment_method"`
+	PaymentMethodTypes []string        `json:"payment_method_types"`
+	PresentmentDetails Presentment     `json:"presentment_details,omitzero"`
+	ReceiptEmail       text            `json:"receipt_email"`
+	Shipping           *Shipping       `json:"shipping"`
+	Status             string          `json:"status"`
 
 	payer    contact
 	customer *customer
@@ -57,6 +72,20 @@ type paymentIntent struct {
 	invoice  *invoice
 	refunds  []*refund
 	disputes []*dispute
+
+	orderReference string
+	invoicePayment *invoicePayment
+	fraudWarnings  []*fraudWarning
+}
+
+type nextAction struct {
+	Type         string   `json:"type"`
+	UseStripeSDK struct{} `json:"use_stripe_sdk"`
+}
+
+type paymentDetails struct {
+	CustomerReference text   `json:"customer_reference"`
+	OrderReference    string `json:"order_reference"`
 }
 
 type paymentError struct {
@@ -73,6 +102,9 @@ func (pi *paymentIntent) render(v view) any {
 	if v.legacy {
 		out.Invoice = new(link(v, "invoice", pi.invoice))
 	}
+	if v.clover && pi.orderReference != "" {
+		out.PaymentDetails = &paymentDetails{OrderReference: pi.orderReference}
+	}
 	return &out
 }
 
@@ -85,6 +117,10 @@ func (pi *paymentIntent) result() Result {
 	return r
 }
 
+func (pi *paymentIntent) awaitsBuyer() bool {
+	return pi.Status == "requires_payment_method" || pi.Status == "requires_action"
+}
+
 func (pi *paymentIntent) requireStatus(allowed ...string) {
 	require(slices.Contains(allowed, pi.Status), "%s is %s, not %v", pi.ID, pi.Status, allowed)
 }
@@ -94,6 +130,8 @@ type charge struct {
 	Amount               int64         `json:"amount"`
 	AmountCaptured       int64         `json:"amount_captured"`
 	AmountRefunded       int64         `json:"amount_refunded"`
+	Application          text          `json:"application"`
+	BalanceTransaction   ref           `json:"balance_transaction"`
 	BillingDetails       contact       `json:"billing_details"`
 	Captured             bool          `json:"captured"`
 	Currency             string        `json:"currency"`
@@ -108,13 +146,18 @@ type charge struct {
 	PaymentIntent        ref           `json:"payment_intent"`
 	PaymentMethod        text          `json:"payment_method"`
 	PaymentMethodDetails methodDetails `json:"payment_method_details"`
+	PresentmentDetails   Presentment   `json:"presentment_details,omitzero"`
 	ReceiptEmail         text          `json:"receipt_email"`
+	ReceiptURL           text          `json:"receipt_url"`
 	Refunded             bool          `json:"refunded"`
 	Refunds              *list         `json:"refunds,omitzero"`
 	Shipping             *Shipping     `json:"shipping"`
 	Status               string        `json:"status"`
 
-	intent *paymentIntent
+	intent      *paymentIntent
+	transaction *balanceTransaction
+	capturedAt  int64
+	released    int64 // The part of AmountRefunded that was never captured.
 }
 
 type methodDetails struct {
@@ -131,6 +174,7 @@ func (c *charge) render(v view) any {
 	out := *c
 	out.Customer = link(v, "customer", c.intent.customer)
 	out.PaymentIntent = link(v, "payment_intent", c.intent)
+	out.BalanceTransaction = link(v, "balance_transaction", c.transaction)
 	if v.legacy {
 		out.Invoice = new(link(v, "invoice", c.intent.invoice))
 	}
@@ -209,6 +253,19 @@ func (s *Stripe) Capture(paymentIntentID string, amount int64) Result {
 	})
 }
 
+// CaptureBeforeBasil is Capture by a request in an older API version. The rest is released by a refund
+// that moves no money, and that the charge's amount_refunded counts in every version.
+func (s *Stripe) CaptureBeforeBasil(paymentIntentID string, amount int64) Result {
+	return s.onPayment(paymentIntentID, func(pi *paymentIntent) {
+		pi.requireStatus("requires_capture")
+		require(amount > 0 && amount < pi.Amount, "cannot capture %d as a part of %d", amount, pi.Amount)
+		pi.charge.released = pi.Amount - amount
+		release := s.addRefund(pi, refund{Amount: pi.charge.released, Status: "succeeded"})
+		s.succeed(pi, amount, "charge.captured")
+		s.emit("refund.created", release)
+	})
+}
+
 // Cancel abandons a payment that is unpaid or only authorised.
 func (s *Stripe) Cancel(paymentIntentID string) Result {
 	return s.onPayment(paymentIntentID, func(pi *paymentIntent) { s.cancelPayment(pi, "abandoned") })
@@ -230,6 +287,10 @@ func (s *Stripe) createPayment(p Payment, adjust func(*paymentIntent)) *paymentI
 		Metadata: p.Metadata.withOrderID(p.OrderID), PaymentMethodTypes: []string{"card", "us_bank_account"},
 		ReceiptEmail: text(p.Buyer.Email), Shipping: p.Buyer.Shipping, Status: "requires_payment_method",
 		payer: s.contactOf(p.Buyer), customer: s.knownCustomer(p.Buyer),
+		Application: text(p.Application), orderReference: p.OrderReference,
+	}
+	if s.settlement.late {
+		pi.CaptureMethod = "automatic_async"
 	}
 	pi.ClientSecret = s.newID(pi.ID + "_secret")
 	if adjust != nil {
@@ -240,7 +301,12 @@ func (s *Stripe) createPayment(p Payment, adjust func(*paymentIntent)) *paymentI
 }
 
 func (s *Stripe) attempt(pi *paymentIntent, outcome Outcome) {
-	pi.requireStatus("requires_payment_method")
+	pi.requireStatus("requires_payment_method", "requires_action")
+	require(outcome != NotTried, "use CreatePayment for a payment that nobody tries")
+	if outcome == Challenged {
+		s.challenge(pi)
+		return
+	}
 	if outcome == Succeeds && pi.CaptureMethod == "manual" {
 		outcome = Authorised
 	}
@@ -248,11 +314,12 @@ func (s *Stripe) attempt(pi *paymentIntent, outcome Outcome) {
 	if outcome == Processing {
 		prefix, method = "py", methodDetails{Type: "us_bank_account"}
 	}
-	pi.PaymentMethod, pi.LastPaymentError = text(s.newID("pm")), nil
+	pi.PaymentMethod, pi.LastPaymentError, pi.NextAction = text(s.newID("pm")), nil, nil
 	pi.charge = store(s, &charge{
 		header: s.newHeader(prefix, "charge"), Amount: pi.Amount, BillingDetails: pi.payer, Currency: pi.Currency,
 		Description: pi.Description, Metadata: pi.Metadata, PaymentMethod: pi.PaymentMethod, PaymentMethodDetails: method,
 		ReceiptEmail: pi.ReceiptEmail, Shipping: pi.Shipping, Status: "pending", intent: pi,
+		Application: pi.Application, PresentmentDetails: pi.PresentmentDetails,
 	}, &s.charges, &pi.charges)
 
 	switch outcome {
@@ -276,9 +343,25 @@ func (s *Stripe) attempt(pi *paymentIntent, outcome Outcome) {
 	}
 }
 
+// challenge makes no charge: that comes once the buyer has authenticated.
+func (s *Stripe) challenge(pi *paymentIntent) {
+	pi.Status, pi.NextAction = "requires_action", &nextAction{Type: "use_stripe_sdk"}
+	pi.PaymentMethod, pi.LastPaymentError = text(s.newID("pm")), nil
+	s.emit("payment_intent.requires_action", pi)
+	if pi.invoice != nil {
+		s.markInvoiceFailed(pi.invoice)
+	}
+}
+
 func (s *Stripe) succeed(pi *paymentIntent, amount int64, chargeEvent string) {
 	c := pi.charge
-	take := func() { c.Status, c.Paid, c.Captured, c.AmountCaptured = "succeeded", true, true, amount }
+	take := func() {
+		c.Status, c.Paid, c.Captured, c.AmountCaptured, c.AmountRefunded = "succeeded", true, true, amount, c.released
+		c.ReceiptURL, c.capturedAt = text("https://pay.stripe.example/receipts/"+c.ID), s.now()
+		if pi.CaptureMethod != "automatic_async" {
+			s.settleCharge(c)
+		}
+	}
 	if chargeEvent == "charge.captured" {
 		s.update(chargeEvent, c, take)
 	} else {
@@ -288,7 +371,7 @@ func (s *Stripe) succeed(pi *paymentIntent, amount int64, chargeEvent string) {
 	pi.Status, pi.AmountReceived, pi.AmountCapturable = "succeeded", amount, 0
 	s.emit("payment_intent.succeeded", pi)
 	if pi.invoice != nil {
-		s.markInvoicePaid(pi.invoice)
+		s.applyPayment(pi)
 	}
 	if pi.session != nil {
 		s.markSessionPaid(pi.session, "paid")
@@ -308,8 +391,8 @@ func (s *Stripe) fail(pi *paymentIntent, code, message string) {
 }
 
 func (s *Stripe) cancelPayment(pi *paymentIntent, reason text) {
-	pi.requireStatus("requires_payment_method", "requires_capture")
-	pi.Status, pi.AmountCapturable, pi.LastPaymentError = "canceled", 0, nil
+	pi.requireStatus("requires_payment_method", "requires_action", "requires_capture")
+	pi.Status, pi.AmountCapturable, pi.LastPaymentError, pi.NextAction = "canceled", 0, nil, nil
 	pi.CanceledAt, pi.CancellationReason = moment(s.now()), reason
 	s.emit("payment_intent.canceled", pi)
 }

@@ -17,7 +17,7 @@ var payPage = template.Must(template.New("pay").Parse(`<!doctype html>
 <style>body{font:1rem/1.6 system-ui;max-width:26rem;margin:4rem auto;padding:0 1rem}input,button{font:inherit;padding:.4rem .8rem}</style>
 <h1>Simulated checkout</h1>
 <p>This page stands in for Stripe. No money moves.</p>
-<ul>{{range .Items}}<li>{{.Quantity}} × {{.Description}}</li>{{end}}</ul>
+<ul>{{range .Items}}<li>{{with .Quantity}}{{.}} × {{end}}{{.Description}}</li>{{end}}</ul>
 {{if eq .Status "open"}}<form method="post">
 <label>Email <input name="email" type="email" value="{{.Email}}" required></label>
 <button>Pay</button>

@@ -40,6 +40,19 @@ func (s *Stripe) routes() http.Handler {
 		{"GET /v1/refunds/{id}", "refund", retrieve[*refund]},
 		{"GET /v1/disputes", listOf + "dispute", s.listDisputes},
 		{"GET /v1/disputes/{id}", "dispute", retrieve[*dispute]},
+		{"GET /v1/credit_notes", listOf + "credit_note", s.listCreditNotes},
+		{"GET /v1/credit_notes/{id}", "credit_note", retrieve[*creditNote]},
+		{"GET /v1/radar/early_fraud_warnings", listOf + "early_fraud_warning", s.listFraudWarnings},
+		{"GET /v1/radar/early_fraud_warnings/{id}", "early_fraud_warning", retrieve[*fraudWarning]},
+		{"GET /v1/balance_transactions", listOf + "balance_transaction", s.listBalanceTransactions},
+		{"GET /v1/balance_transactions/{id}", "balance_transaction", retrieve[*balanceTransaction]},
+		{"GET /v1/subscription_schedules/{id}", "subscription_schedule", retrieve[*schedule]},
+		{"GET /v1/payment_links/{id}", "payment_link", retrieve[*paymentLink]},
+		{"GET /v1/shipping_rates/{id}", "shipping_rate", retrieve[*shippingRate]},
+		{"GET /v1/products", listOf + "product", s.listProducts},
+		{"GET /v1/products/{id}", "product", retrieve[*product]},
+		{"GET /v1/prices", listOf + "price", s.listPrices},
+		{"GET /v1/customers", listOf + "customer", s.listCustomers},
 		{"GET /v1/customers/{id}", "customer", retrieve[*customer]},
 		{"GET /v1/prices/{id}", "price", retrieve[*price]},
 		{"GET /v1/events", listOf + "event", s.listEvents},
@@ -196,7 +209,7 @@ func (s *Stripe) listInvoicePayments(c *call) any {
 	}
 	if pi, ok := named[*paymentIntent](c, "payment[payment_intent]", "payment_intent"); ok {
 		if rows = nil; pi.invoice != nil {
-			rows = pi.invoice.payments
+			rows = []*invoicePayment{pi.invoicePayment}
 		}
 	} else if in, ok := named[*invoice](c, "invoice", "invoice"); ok {
 		rows = in.payments

@@ -4,22 +4,30 @@ import "cmp"
 
 type refund struct {
 	identity
-	Amount        int64    `json:"amount"`
-	Charge        ref      `json:"charge"`
-	Created       int64    `json:"created"`
-	Currency      string   `json:"currency"`
-	FailureReason string   `json:"failure_reason,omitzero"`
-	Metadata      Metadata `json:"metadata"`
-	PaymentIntent ref      `json:"payment_intent"`
-	Reason        text     `json:"reason"`
-	Status        string   `json:"status"`
+	Amount                    int64    `json:"amount"`
+	BalanceTransaction        ref      `json:"balance_transaction"`
+	Charge                    ref      `json:"charge"`
+	Created                   int64    `json:"created"`
+	Currency                  string   `json:"currency"`
+	FailureBalanceTransaction *ref     `json:"failure_balance_transaction,omitzero"`
+	FailureReason             string   `json:"failure_reason,omitzero"`
+	Metadata                  Metadata `json:"metadata"`
+	PaymentIntent             ref      `json:"payment_intent"`
+	Reason                    text     `json:"reason"`
+	Status                    string   `json:"status"`
 
-	intent *paymentIntent
+	intent      *paymentIntent
+	transaction *balanceTransaction
+	reversal    *balanceTransaction // If it failed.
 }
 
 func (r *refund) render(v view) any {
 	out := *r
 	out.Charge, out.PaymentIntent = link(v, "charge", r.intent.charge), link(v, "payment_intent", r.intent)
+	out.BalanceTransaction = link(v, "balance_transaction", r.transaction)
+	if r.Status == "failed" {
+		out.FailureBalanceTransaction = new(link(v, "failure_balance_transaction", r.reversal))
+	}
 	return &out
 }
 
@@ -56,6 +64,7 @@ func (s *Stripe) FailRefund(refundID string) Result {
 		r := get[*refund](s, refundID)
 		require(r.Status != "failed", "%s has already failed", r.ID)
 		r.intent.charge.addRefunded(-r.Amount)
+		r.reversal = s.moveMoney(r.intent, r, "refund_failure", r.Amount, s.now())
 		s.setRefundStatus(r, "failed", "expired_or_canceled_card")
 		if !s.version.BeforeBasil() {
 			s.emit("refund.failed", r)
@@ -77,7 +86,7 @@ func (s *Stripe) createRefund(pi *paymentIntent, r refund) (*refund, *apiError) 
 		return nil, invalid("", "", "This PaymentIntent (%s) does not have a successful charge to refund.", pi.ID)
 	}
 	c := pi.charge
-	remaining := c.AmountCaptured - c.AmountRefunded
+	remaining := c.refundable()
 	switch {
 	case pi.chargedBack():
 		return nil, invalid("charge_disputed", "", "Charge %s has been charged back; cannot issue a refund.", c.ID)
@@ -86,11 +95,19 @@ func (s *Stripe) createRefund(pi *paymentIntent, r refund) (*refund, *apiError) 
 	case r.Amount > remaining:
 		return nil, invalid("amount_too_large", "amount", "Refund amount (%d) is greater than unrefunded amount on charge (%d)", r.Amount, remaining)
 	}
+	r.Amount = cmp.Or(r.Amount, remaining)
+	made := s.addRefund(pi, r)
+	made.transaction = s.moveMoney(pi, made, "refund", -made.Amount, s.now())
+	s.emit("refund.created", made)
+	s.update("charge.refunded", c, func() { c.addRefunded(made.Amount) })
+	s.reviewFraudWarnings(pi)
+	return made, nil
+}
+
+func (s *Stripe) addRefund(pi *paymentIntent, r refund) *refund {
 	r.identity, r.intent = s.newIdentity("re", "refund"), pi
-	r.Amount, r.Created, r.Currency = cmp.Or(r.Amount, remaining), r.at, pi.Currency
-	s.emit("refund.created", store(s, &r, &s.refunds, &pi.refunds))
-	s.update("charge.refunded", c, func() { c.addRefunded(r.Amount) })
-	return &r, nil
+	r.Created, r.Currency = r.at, pi.Currency
+	return store(s, &r, &s.refunds, &pi.refunds)
 }
 
 func (s *Stripe) setRefundStatus(r *refund, status, failureReason string) {
@@ -103,5 +120,7 @@ func (s *Stripe) setRefundStatus(r *refund, status, failureReason string) {
 
 func (c *charge) addRefunded(amount int64) {
 	c.AmountRefunded += amount
-	c.Refunded = c.AmountRefunded == c.AmountCaptured
+	c.Refunded = c.refundable() == 0
 }
+
+func (c *charge) refundable() int64 { return c.AmountCaptured + c.released - c.AmountRefunded }

@@ -33,6 +33,7 @@ type header struct {
 // A view says how to render an object.
 type view struct {
 	legacy bool // In the shapes from before basil.
+	clover bool // With the fields that came after basil.
 	expand expansion
 }
 
@@ -41,7 +42,10 @@ type expansion map[string]expansion
 
 func (v view) expands(field string) bool { return v.expand[field] != nil }
 
-func (v view) into(field string) view { return view{legacy: v.legacy, expand: v.expand[field]} }
+func (v view) into(field string) view {
+	v.expand = v.expand[field]
+	return v
+}
 
 // A ref is a field that holds null, an ID, or the expanded object.
 type ref struct{ value any }
@@ -90,17 +94,35 @@ func (m moment) MarshalJSONTo(enc *jsontext.Encoder) error {
 	return enc.WriteToken(jsontext.Int(int64(m)))
 }
 
+func nullIfZero(n int64) *int64 {
+	if n == 0 {
+		return nil
+	}
+	return &n
+}
+
 // Metadata is the shop's own keys and values on a Stripe object.
 type Metadata map[string]string
+
+// with copies m and sets the keys of other.
+func (m Metadata) with(other Metadata) Metadata {
+	out := Metadata{}
+	maps.Copy(out, m)
+	maps.Copy(out, other)
+	return out
+}
+
+// WooCommerce returns the metadata that WooCommerce writes on its payments.
+func WooCommerce(siteURL, orderID string) Metadata {
+	return Metadata{"order_id": orderID, "order_key": "wc_order_" + orderID, "site_url": siteURL}
+}
 
 // withOrderID copies m and adds order_id, unless that is empty.
 func (m Metadata) withOrderID(orderID string) Metadata {
 	if orderID == "" {
 		return maps.Clone(m)
 	}
-	out := Metadata{"order_id": orderID}
-	maps.Copy(out, m)
-	return out
+	return Metadata{"order_id": orderID}.with(m)
 }
 
 type list struct {

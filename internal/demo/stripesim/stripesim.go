@@ -61,6 +61,8 @@ type Stripe struct {
 	seq     int64
 	silent  bool
 
+	settlement settlement
+
 	objects         map[string]object
 	sessions        []*session
 	intents         []*paymentIntent
@@ -70,6 +72,12 @@ type Stripe struct {
 	subscriptions   []*subscription
 	refunds         []*refund
 	disputes        []*dispute
+	creditNotes     []*creditNote
+	fraudWarnings   []*fraudWarning
+	transactions    []*balanceTransaction
+	customers       []*customer
+	products        []*product
+	prices          []*price
 	endpoints       []*webhookEndpoint
 	events          []*storedEvent
 
@@ -150,6 +158,10 @@ type Result struct {
 	Customer      string
 	Refund        string
 	Dispute       string
+	CreditNote    string
+	FraudWarning  string
+	Price         string
+	Product       string
 
 	URL    string // The session's payment page, while it is open.
 	Events Events

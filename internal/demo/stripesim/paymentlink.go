@@ -1,0 +1,59 @@
+package stripesim
+
+import (
+	"cmp"
+	"maps"
+)
+
+// PaymentLink is a page that any number of buyers can pay on. Each gets a session of their own: see [Checkout].
+type PaymentLink struct {
+	Items           []Item
+	Metadata        Metadata // Stripe copies it to each session.
+	PaymentMetadata Metadata // And this to each PaymentIntent.
+	Application     string   // The Connect app that made the link.
+}
+
+type paymentLink struct {
+	header
+	Active      bool     `json:"active"`
+	Application text     `json:"application"`
+	Metadata    Metadata `json:"metadata"`
+	URL         string   `json:"url"`
+
+	spec PaymentLink
+}
+
+func (l *paymentLink) render(view) any { return l }
+
+// AddPaymentLink makes a Payment Link and returns its ID.
+func (s *Stripe) AddPaymentLink(spec PaymentLink) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.newPaymentLink(spec).ID
+}
+
+func (s *Stripe) newPaymentLink(spec PaymentLink) *paymentLink {
+	l := &paymentLink{
+		header: s.newHeader("plink", "payment_link"), Active: true, Application: text(spec.Application),
+		Metadata: maps.Clone(spec.Metadata), spec: spec,
+	}
+	l.URL = "https://buy.stripe.example/" + l.ID
+	return store(s, l)
+}
+
+// throughLink returns the checkout with what its Payment Link, if it has one, gives to every session.
+func (s *Stripe) throughLink(c Checkout) Checkout {
+	if c.Link == "" {
+		if c.PaymentLink {
+			c.Link = s.newPaymentLink(PaymentLink{Metadata: c.Metadata.withOrderID(c.OrderID)}).ID
+		}
+		return c
+	}
+	spec := get[*paymentLink](s, c.Link).spec
+	if c.Items == nil {
+		c.Items = spec.Items
+	}
+	c.Metadata, c.PaymentMetadata = spec.Metadata.with(c.Metadata), spec.PaymentMetadata.with(c.PaymentMetadata)
+	c.Application = cmp.Or(c.Application, spec.Application)
+	return c
+}
