@@ -113,8 +113,10 @@ func (s *server) open(ctx context.Context, c *config.Config, log *slog.Logger, n
 	if err != nil {
 		return err
 	}
-	s.Parts, err = parts.Assemble(ctx, c, s.store.DB, log)
-	return err
+	if s.Parts, err = parts.Assemble(ctx, c, s.store.DB, log); err != nil {
+		return err
+	}
+	return s.store.Write(ctx, s.Ledger.Resume)
 }
 
 func (s *server) routes(in *intake) http.Handler {

@@ -350,17 +350,41 @@ components:
         created: {type: integer, format: int64}
     Subscription:
       type: object
-      required: [id, status, customer, email, client_reference_id, plan, quantity, items, currency, current_period_start, current_period_end, cancel_at, ended_at, past_due_since, metadata, livemode, created]
+      required: [id, status, access, access_until, no_access_reason, customer, email, name, client_reference_id, plan, quantity, interval, interval_count, items, currency, discount, current_period_start, current_period_end, trial_end, pause_collection, cancel_at, ended_at, past_due_since, metadata, livemode, created]
       properties:
         id: {type: string}
         status: {type: string, description: "Stripe's"}
+        access: {type: boolean, description: "It may be used, by the same rule as /api/access"}
+        access_until: {type: integer, format: int64, nullable: true, description: When a cancellation or the end of grace will take access away}
+        no_access_reason: {$ref: "#/components/schemas/Denial"}
         customer: {type: string, nullable: true}
-        email: {type: string, nullable: true}
-        client_reference_id: {type: string, nullable: true, description: Of the checkout that began it}
+        email: {type: string, nullable: true, description: "The newest known, from its customer or any of its invoices"}
+        name: {type: string, nullable: true, description: The newest known}
+        client_reference_id: {type: string, nullable: true, description: "Of the checkout that began it, else metadata.client_reference_id"}
         plan: {type: string, nullable: true, description: Of the first item}
         quantity: {type: integer, format: int64, description: Of the first item}
-        items: {type: array, items: {$ref: "#/components/schemas/Item"}}
+        interval: {type: string, nullable: true, description: "Of the first item: day, week, month or year"}
+        interval_count: {type: integer, format: int64, nullable: true, description: How many intervals a period lasts}
+        items: {type: array, items: {$ref: "#/components/schemas/SubscriptionItem"}}
         currency: {type: string}
+        discount:
+          type: object
+          nullable: true
+          description: Null if it has none. Its fields are null if Stripe named only the discount's ID, or there are several.
+          required: [amount_off, percent_off, duration, end]
+          properties:
+            amount_off: {type: integer, format: int64, nullable: true}
+            percent_off: {type: number, nullable: true}
+            duration: {type: string, nullable: true, description: "once, repeating or forever"}
+            end: {type: integer, format: int64, nullable: true}
+        trial_end: {type: integer, format: int64, nullable: true}
+        pause_collection:
+          type: object
+          nullable: true
+          required: [behavior, resumes_at]
+          properties:
+            behavior: {type: string, description: "keep_as_draft, mark_uncollectible or void"}
+            resumes_at: {type: integer, format: int64, nullable: true}
         current_period_start: {type: integer, format: int64, nullable: true}
         current_period_end: {type: integer, format: int64, nullable: true}
         cancel_at: {type: integer, format: int64, nullable: true}
@@ -369,6 +393,21 @@ components:
         metadata: {$ref: "#/components/schemas/Metadata"}
         livemode: {type: boolean}
         created: {type: integer, format: int64}
+    SubscriptionItem:
+      type: object
+      required: [name, description, price, plan, product, quantity, amount]
+      properties:
+        name: {type: string, nullable: true, description: "The product's name, else the description"}
+        description: {type: string, nullable: true, description: "The price's nickname, else the product's name"}
+        price: {type: string, nullable: true}
+        plan: {type: string, nullable: true, description: "The lookup key that the price was first seen with, else its ID"}
+        product: {type: string, nullable: true}
+        quantity: {type: integer, format: int64}
+        amount: {type: integer, format: int64, nullable: true, description: "Of the whole line, before discounts and tax. Null if the price does not say, as with tiers or metered use."}
+    Denial:
+      type: string
+      nullable: true
+      description: "Why there is no access, or null if there is: no_purchase, other_plan, collection_paused, invoice_canceled, or the status of a subscription or order"
     UnmatchedPayment:
       type: object
       required: [id, reason, amount, currency, amount_refunded, payment_intent, invoice, customer, email, name, livemode, created]
@@ -430,19 +469,20 @@ components:
         has_more: {type: boolean}
     Access:
       type: object
-      required: [active, grants, has_more]
+      required: [active, reason, grants, has_more]
       properties:
         active: {type: boolean, description: There is at least one grant}
+        reason: {$ref: "#/components/schemas/Denial"}
         grants: {type: array, items: {$ref: "#/components/schemas/Grant"}, description: "At most 100: of subscriptions and then of orders, each newest first"}
         has_more: {type: boolean, description: Narrow the question by plan or product to see the rest}
     Grant:
       type: object
-      description: One item of a subscription or of a one-off order
+      description: One item of a subscription or one item that an order bought once
       required: [subscription, order, status, plan, price, product, quantity, expires_at]
       properties:
         subscription: {type: string, nullable: true}
         order: {type: string, nullable: true}
-        status: {type: string, enum: [trialing, active, past_due, paid]}
+        status: {type: string, enum: [trialing, active, past_due, paid, disputed], description: An order that is disputed grants while that is only an inquiry}
         plan: {type: string, nullable: true}
         price: {type: string, nullable: true}
         product: {type: string, nullable: true}

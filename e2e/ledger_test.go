@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"paidonce/internal/db"
 	sim "paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
@@ -219,10 +221,10 @@ func TestReplayChangesNoSubscription(t *testing.T) {
 		fewer := s.Play(s.Sim.ChangeSubscription(id, sim.Item{Price: items[0].Price, Quantity: 2}))
 		s.Play(s.Sim.ChangeSubscription(id, sim.Item{Price: items[0].Price, Quantity: 3}))
 
-		want := fmt.Sprint(s.subscription(id))
+		want := string(must(json.Marshal(s.subscription(id))))
 		for _, e := range slices.Concat(overdue.Events, fewer.Events, fewer.Events).Only(updated) {
 			s.replay(e)
-			wantEqual(s.T, "the subscription", fmt.Sprint(s.subscription(id)), want)
+			wantEqual(s.T, "the subscription", string(must(json.Marshal(s.subscription(id)))), want)
 		}
 	})
 }
@@ -254,8 +256,7 @@ func TestRebuiltDatabaseRepeatsItsIDs(t *testing.T) {
 	rebuilt.Play(sim.Result{Events: backwards})
 	wantEqual(t, "orders", len(rebuilt.Messages(outbox.OrderPaid)), 3)
 	for _, m := range rebuilt.Messages() {
-		if _, err := outbox.GetMessage(first.Read(), m.ID); err != nil {
-			t.Errorf("%s is new: %v", m.ID, err)
-		}
+		_, err := outbox.GetMessage(first.Read(), m.ID)
+		wantEqual(t, m.ID+" being new", err != nil, m.Type == outbox.SubscriptionChanged)
 	}
 }

@@ -265,7 +265,7 @@ func (s *upgradedShop) differences(at string, have, want any) (all []string) {
 			value, present := object[name]
 			if !present {
 				all = append(all, fmt.Sprintf("%s.%s is missing", at, name))
-			} else if !s.setAfterRestart(name, old) {
+			} else if !s.setAfterRestart(name, old) && !nowKnown(name, old, value) {
 				all = append(all, s.differences(at+"."+name, value, old)...)
 			}
 		}
@@ -284,6 +284,20 @@ func (s *upgradedShop) differences(at string, have, want any) (all []string) {
 		return []string{fmt.Sprintf("%s is %v, want %v", at, have, want)}
 	}
 	return nil
+}
+
+// nowKnown reports whether a field has what the release lacked: a renewal's buyer, a
+// product's name, or the lookup key of a price that an invoice names only by its ID.
+func nowKnown(name string, old, today any) bool {
+	switch name {
+	case "client_reference_id":
+		return (old == nil || old == "") && today == "user-2"
+	case "description":
+		return old == nil && today == "Pro"
+	case "plan":
+		return strings.HasPrefix(fmt.Sprint(old), "price_") && today == "pro"
+	}
+	return false
 }
 
 // setAfterRestart reports whether a field holds a reading of the clock from after the database was copied.
@@ -308,6 +322,9 @@ func (s *upgradedShop) wantOldCSV() {
 			s.T.Fatalf("the export has no column %s", name)
 		}
 		for row := range want {
+			if nowKnown(name, want[row][oldColumn], have[row][column]) {
+				continue
+			}
 			wantEqual(s.T, fmt.Sprintf("%s in row %d of the export", name, row), have[row][column], want[row][oldColumn])
 		}
 	}

@@ -19,6 +19,8 @@ const (
 	OwnerMail Kind = "owner_mail" // send a digest to the owner
 	Digest    Kind = "digest"     // gather alerts into a digest; its subject is 0
 	Rebuild   Kind = "rebuild"    // derive the next part of the ledger afresh; its subject is 0
+	Refresh   Kind = "refresh"    // derive again the next sales that depend on something that changed
+	Access    Kind = "access"     // record that a subscription's access has run out; its subject is the sale
 )
 
 // A Descriptor holds all that the worker, the owner's pages and an erasure need

@@ -18,6 +18,11 @@ type change struct {
 	rebuilding bool    // it only derives the sale afresh
 	keepID     OrderID // if set, the order has this ID whatever the rules would give it
 
+	telling telling // who hears of it; if it is empty, silent and rebuilding say
+	reread  bool    // its states come only from payloads that were read before
+
+	dependedOn []dependency // what the sale depended on before
+
 	unlisted []stripe.ID // the IDs that sale_ids does not hold yet
 	before   view        // zero for a new sale
 	after    view
@@ -30,12 +35,36 @@ type view struct {
 	order        *Order
 	subscription *Subscription
 	unmatched    *UnmatchedPayment
+
+	bill    *bill        // for its subscription
+	bequest inheritance  // to its subscription's later orders
+	terms   stripe.Terms // of its subscription, if the app was last told before an upgrade
 }
 
-func (s *sale) view() view { return view{s.order(), s.subscription(), s.unmatched()} }
+func (s *sale) view() view {
+	v := view{order: s.order(), subscription: s.subscription(), unmatched: s.unmatched(), bequest: s.bequest()}
+	v.bill = s.bill(v.order)
+	if v.subscription != nil && s.Notified.Terms != "" {
+		v.terms = s.Subscription().Terms()
+	}
+	return v
+}
 
 // merge adds new states to the sale that was gathered, and commits the change.
-func (c *change) merge(objects *stripe.Objects) (Result, error) {
+// seen is all that they came from, which adds to what is known of prices, customers and pauses.
+func (c *change) merge(objects *stripe.Objects, seen ...*stripe.Objects) (Result, error) {
+	if c.sale.Context.Listings == nil {
+		// An earlier version kept no catalogue, and the new states may have lost a lookup key that these have.
+		seen = append(seen, &c.sale.Objects)
+	}
+	changed, err := remember(c.tx, seen...)
+	if err != nil {
+		return Result{}, err
+	}
+	for _, states := range seen {
+		c.sale.notePauses(states)
+	}
+
 	knownEmail := c.sale.buyer().Email
 	c.sale.Merge(objects)
 	if err := c.checkErased(knownEmail); err != nil {
@@ -44,12 +73,16 @@ func (c *change) merge(objects *stripe.Objects) (Result, error) {
 	if err := c.commit(); err != nil {
 		return Result{}, err
 	}
+	if err := c.refreshAll(c.tx, changed, c.telling.onward()); err != nil {
+		return Result{}, err
+	}
 	return Result{Sale: c.sale.seq, Outcome: c.outcome(), Erased: c.sale.Owner.Erased}, nil
 }
 
 // commit derives what the sale now is and what it owes, and writes all of that.
 func (c *change) commit() error {
 	s, isNew := c.sale, c.sale.seq == 0
+	c.telling = cmp.Or(c.telling, c.impliedTelling())
 	if s.Owner.Erased {
 		s.Objects = stripe.Erased(s.Objects)
 		if err := eraseMessages(c.tx, s.seq); err != nil {
@@ -59,12 +92,16 @@ func (c *change) commit() error {
 	if err := c.checkDuplicate(); err != nil {
 		return err
 	}
+	if err := c.readContext(); err != nil {
+		return err
+	}
 	c.after = s.view()
 	if o := c.after.order; o != nil {
 		o.ID = cmp.Or(s.Notified.PaidAs, c.keepID, o.ID)
 		if !c.silent {
 			c.oweForOrder(o)
 		}
+		c.followInheritance(o)
 	}
 	subscriptionChanged := c.oweSubscription()
 
@@ -79,7 +116,13 @@ func (c *change) commit() error {
 			return err
 		}
 	}
-	return c.alertOwner(isNew)
+	if err := c.scheduleAccess(); err != nil {
+		return err
+	}
+	if err := c.alertOwner(isNew); err != nil {
+		return err
+	}
+	return c.passOn()
 }
 
 // checkDuplicate marks an order that is paid although another order with the

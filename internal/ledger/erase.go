@@ -15,7 +15,14 @@ import (
 func EraseAddress(tx *db.Tx, email string) error {
 	err := tx.Exec(`INSERT INTO erasures (id, at) VALUES (?, ?) ON CONFLICT DO UPDATE SET at = excluded.at`,
 		addressKey(email), tx.Now.Unix())
-	return db.Wrap(err, "record the erasure of an address")
+	if err != nil {
+		return db.Wrap(err, "record the erasure of an address")
+	}
+	// The key stays until EraseID, so that the search can still find the customer by it.
+	if err := tx.Exec(`UPDATE customers SET email = NULL, name = NULL WHERE email_key = ?`, Fold(email)); err != nil {
+		return db.Wrap(err, "erase the customers of an address")
+	}
+	return eraseFromCatalogue(tx, email)
 }
 
 // EraseID erases the sale of any later event about a Stripe object.
@@ -24,7 +31,10 @@ func EraseID(tx *db.Tx, id stripe.ID) error {
 		return nil
 	}
 	err := tx.Exec(`INSERT INTO erasures (id, at) VALUES (?, ?) ON CONFLICT DO NOTHING`, string(id), tx.Now.Unix())
-	return db.Wrap(err, "record the erasure of %s", id)
+	if err != nil {
+		return db.Wrap(err, "record the erasure of %s", id)
+	}
+	return db.Wrap(tx.Exec(`DELETE FROM customers WHERE id = ?`, id), "erase customer %s", id)
 }
 
 // IsErased reports whether EraseID was called for an object.

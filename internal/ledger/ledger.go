@@ -8,6 +8,8 @@
 package ledger
 
 import (
+	"time"
+
 	"paidonce/internal/db"
 	"paidonce/internal/outbox"
 	"paidonce/internal/outbox/alert"
@@ -18,7 +20,9 @@ import (
 type Ledger struct {
 	Outbox    outbox.Outbox
 	Alerts    alert.Board
-	Installed stripe.Time // nobody is told of what happened before this
+	Installed stripe.Time   // nobody is told of what happened before this
+	Started   stripe.Time   // when this process started
+	Grace     time.Duration // how long a past_due subscription keeps its access
 
 	// Joined is called when two sales turn out to be one, so that packages
 	// which keep rows about a sale can move them to the one that remains.
@@ -29,7 +33,7 @@ func (l *Ledger) sinceInstall(t stripe.Time) bool { return t > l.Installed }
 
 // Update is new states of the objects of one sale.
 type Update struct {
-	Objects  *stripe.Objects // at least one
+	Objects  *stripe.Objects // at least one, which may be a price, product or customer with no sale
 	Livemode bool
 	Event    *stripe.Event // nil for a re-read or an import
 	Import   bool          // record the states and tell nobody
@@ -37,13 +41,20 @@ type Update struct {
 
 // Result is what an update did.
 type Result struct {
-	Sale    int64
+	Sale    int64  // 0 if the objects belong to no sale
 	Outcome string // in plain words
 	Erased  bool   // the buyer was erased, so the event's payload must not keep their details
 }
 
 // Apply takes in an update. A state older than the stored one is dropped.
 func (l *Ledger) Apply(tx *db.Tx, u Update) (Result, error) {
+	if len(u.Objects.All()) == 0 {
+		t := tellChanges
+		if u.Import {
+			t = tellLater
+		}
+		return l.rememberAlone(tx, t, u.seen()...)
+	}
 	c := &change{Ledger: l, tx: tx, event: u.Event, silent: u.Import}
 	if err := c.gather(u.Objects, nil); err != nil {
 		return Result{}, err
@@ -52,5 +63,13 @@ func (l *Ledger) Apply(tx *db.Tx, u Update) (Result, error) {
 	if u.Event != nil {
 		c.sale.EventsSeen = c.sale.EventsSeen.merge(seenIn(u.Event))
 	}
-	return c.merge(u.Objects)
+	return c.merge(u.Objects, u.seen()...)
+}
+
+// seen returns the update's objects, after those of its event if they are others.
+func (u Update) seen() []*stripe.Objects {
+	if u.Event != nil && u.Objects != &u.Event.Objects {
+		return []*stripe.Objects{&u.Event.Objects, u.Objects}
+	}
+	return []*stripe.Objects{u.Objects}
 }

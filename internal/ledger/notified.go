@@ -14,8 +14,10 @@ type notified struct {
 	Failed   bool         `json:"failed,omitzero"`
 	Refunded int64        `json:"refunded,omitzero"`
 
-	Terms    stripe.Terms `json:"terms,omitzero"`    // of the subscription
-	Imported bool         `json:"imported,omitzero"` // Terms came from an import, which told nobody
+	// These are of the subscription.
+	Announced announcement `json:"announced,omitzero"`
+	Terms     stripe.Terms `json:"terms,omitzero"`    // what earlier versions kept in place of Announced
+	Imported  bool         `json:"imported,omitzero"` // it came from an import, which told nobody
 
 	Receipt      bool  `json:"receipt,omitzero"`
 	RefundNotice int64 `json:"refund_notice,omitzero"` // the refunded total that the buyer knows of
@@ -27,6 +29,7 @@ func (n notified) merge(other notified) notified {
 		Known:        n.Known | other.Known,
 		Failed:       n.Failed || other.Failed,
 		Refunded:     max(n.Refunded, other.Refunded),
+		Announced:    cmp.Or(n.Announced, other.Announced),
 		Terms:        cmp.Or(n.Terms, other.Terms),
 		Imported:     n.Imported || other.Imported,
 		Receipt:      n.Receipt || other.Receipt,

@@ -147,5 +147,7 @@ func (s *sale) order() *Order {
 	for _, d := range s.Disputes {
 		o.Disputes = append(o.Disputes, Dispute{d.ID, d.Status, d.Total, d.Reason, d.DueBy, d.Created})
 	}
+	o.Items = s.catalogued(o.Items)
+	s.inherit(o)
 	return o
 }

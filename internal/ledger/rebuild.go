@@ -21,7 +21,7 @@ type Rereading struct {
 // read again. It tells nobody and changes no order's ID. The stored facts hold
 // the owner's decisions and erasures, so those stand.
 func (l *Ledger) Rebuild(tx *db.Tx, r Rereading) (Result, error) {
-	c := &change{Ledger: l, tx: tx, silent: true, rebuilding: true}
+	c := &change{Ledger: l, tx: tx, silent: true, rebuilding: true, reread: r.Fetched == nil}
 	var own *sale
 	stored := new(stripe.Objects)
 	if r.Sale != 0 {
@@ -42,6 +42,10 @@ func (l *Ledger) Rebuild(tx *db.Tx, r Rereading) (Result, error) {
 	all := new(stripe.Objects)
 	all.Merge(stored)
 	all.Merge(states)
+	seen := r.all()
+	if len(all.All()) == 0 {
+		return l.rememberAlone(tx, tellNobody, seen...)
+	}
 	if err := c.gather(all, own); err != nil {
 		return Result{}, err
 	}
@@ -50,12 +54,27 @@ func (l *Ledger) Rebuild(tx *db.Tx, r Rereading) (Result, error) {
 		c.sale.EventsSeen = c.sale.EventsSeen.merge(seenIn(e))
 	}
 	c.sale.Fill(r.payloads())
-	id, err := db.Value[OrderID](tx, `SELECT coalesce((SELECT id FROM orders WHERE sale = ?), '')`, c.sale.seq)
+	id, err := storedOrderID(tx, c.sale.seq)
 	if err != nil {
-		return Result{}, db.Wrap(err, "read the order of sale %d", c.sale.seq)
+		return Result{}, err
 	}
 	c.keepID = id
-	return c.merge(states)
+	announced, err := c.announcedStates()
+	if err != nil {
+		return Result{}, err
+	}
+	return c.merge(states, append(seen, announced)...)
+}
+
+// all returns everything that has been read again, oldest first.
+func (r Rereading) all() (seen []*stripe.Objects) {
+	for _, e := range r.Events {
+		seen = append(seen, &e.Objects)
+	}
+	if r.Fetched != nil {
+		seen = append(seen, r.Fetched)
+	}
+	return seen
 }
 
 // payloads returns the newest state of each object that the events show.

@@ -11,7 +11,8 @@ import (
 // A sale is all that is known of a set of Stripe objects that name one another.
 // Its JSON is stored: add fields freely, but rename none without a migration.
 type sale struct {
-	seq int64 // 0 until it is stored
+	seq      int64   // 0 until it is stored
+	absorbed []*sale // the sales that have been joined to it since it was loaded
 
 	stripe.Objects
 	Livemode    bool       `json:"livemode,omitzero"`
@@ -20,6 +21,9 @@ type sale struct {
 	Owner       decisions  `json:"owner,omitzero"`
 	DuplicateOf OrderID    `json:"duplicate_of,omitzero"`
 	Apart       apart      `json:"apart,omitzero"`
+
+	Context     saleContext `json:"context,omitzero"`
+	PausedUntil stripe.Time `json:"paused_until,omitzero"` // see notePauses
 
 	// FulfilledTwice is set if it was two orders until an event linked them, and each had order.paid.
 	FulfilledTwice bool `json:"fulfilled_twice,omitzero"`
@@ -35,6 +39,11 @@ type decisions struct {
 // absorb takes in a sale that has turned out to be the same one.
 func (s *sale) absorb(other *sale) {
 	s.Merge(&other.Objects)
+	s.absorbed = append(s.absorbed, other)
+	s.PausedUntil = max(s.PausedUntil, other.PausedUntil)
+	if len(other.Subscriptions) > 0 {
+		s.Context.Subscriber = other.Context.Subscriber
+	}
 	s.FulfilledTwice = s.FulfilledTwice || other.FulfilledTwice || s.Notified.PaidAs != "" && other.Notified.PaidAs != ""
 	s.EventsSeen = s.EventsSeen.merge(other.EventsSeen)
 	s.Notified = s.Notified.merge(other.Notified)

@@ -12,6 +12,9 @@ func (c *change) save() error {
 	if err := c.saveFacts(); err != nil {
 		return fmt.Errorf("save the sale: %w", err)
 	}
+	if err := c.saveLinks(); err != nil {
+		return err
+	}
 	seq := c.sale.seq
 	if o := c.after.order; o != nil {
 		o.Sale = seq
@@ -72,12 +75,18 @@ func deleteDerived(tx *db.Tx, seq int64) error {
 	return nil
 }
 
-func insertOrder(tx *db.Tx, o *Order) error {
-	name, net := Fold(o.Name), o.Net().Amount
-	var surname string
+// nameKeys returns a name and its last word as the _key columns hold them.
+func nameKeys[S ~string](full S) (name, surname string) {
+	name = Fold(full)
 	if i := strings.LastIndexByte(name, ' '); i >= 0 {
 		surname = name[i+1:]
 	}
+	return name, surname
+}
+
+func insertOrder(tx *db.Tx, o *Order) error {
+	name, surname := nameKeys(o.Name)
+	net := o.Net().Amount
 	err := tx.Exec(`INSERT INTO orders (`+orderColumns+`, net, email_key, name_key, surname_key)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		o.Sale, string(o.ID), string(o.Status), o.Total.Amount, o.AmountRefunded, string(o.Total.Currency),

@@ -1,12 +1,10 @@
 package ledger
 
 import (
-	"fmt"
-	"slices"
+	"cmp"
 
 	"paidonce/internal/db"
 	"paidonce/internal/money"
-	"paidonce/internal/outbox"
 	"paidonce/internal/stripe"
 )
 
@@ -14,23 +12,50 @@ import (
 type Subscription struct {
 	Sale int64 `json:"-"` // shared with its first order
 
-	ID                 stripe.ID       `json:"id"`
-	Status             stripe.Status   `json:"status"`
-	Customer           stripe.ID       `json:"customer"`
-	Email              stripe.Text     `json:"email"`
-	ClientReferenceID  stripe.Text     `json:"client_reference_id" erase:"address"`
-	Plan               stripe.Text     `json:"plan" erase:"keep"` // of the first item
-	Quantity           int64           `json:"quantity"`          // its seats
-	Items              []stripe.Item   `json:"items" erase:"keep"`
-	Currency           money.Currency  `json:"currency"`
-	CurrentPeriodStart stripe.Time     `json:"current_period_start"`
-	CurrentPeriodEnd   stripe.Time     `json:"current_period_end"`
-	CancelAt           stripe.Time     `json:"cancel_at"`
-	EndedAt            stripe.Time     `json:"ended_at"`
-	PastDueSince       stripe.Time     `json:"past_due_since"`
-	Metadata           stripe.Metadata `json:"metadata"`
-	Livemode           bool            `json:"livemode"`
-	Created            stripe.Time     `json:"created"`
+	ID                 stripe.ID     `json:"id"`
+	Status             stripe.Status `json:"status"`
+	Access             `json:",embed"`
+	Customer           stripe.ID          `json:"customer"`
+	Email              stripe.Text        `json:"email"`
+	Name               stripe.Text        `json:"name"`
+	ClientReferenceID  stripe.Text        `json:"client_reference_id" erase:"address"`
+	Plan               stripe.Text        `json:"plan" erase:"keep"` // of the first item
+	Quantity           int64              `json:"quantity"`          // its seats
+	Interval           stripe.Text        `json:"interval" erase:"keep"`
+	IntervalCount      *int64             `json:"interval_count" erase:"keep"`
+	Items              []SubscriptionItem `json:"items" erase:"keep"`
+	Currency           money.Currency     `json:"currency"`
+	Discount           *Discount          `json:"discount" erase:"keep"`
+	CurrentPeriodStart stripe.Time        `json:"current_period_start"`
+	CurrentPeriodEnd   stripe.Time        `json:"current_period_end"`
+	TrialEnd           stripe.Time        `json:"trial_end"`
+	PauseCollection    *stripe.Pause      `json:"pause_collection" erase:"keep"`
+	CancelAt           stripe.Time        `json:"cancel_at"`
+	EndedAt            stripe.Time        `json:"ended_at"`
+	PastDueSince       stripe.Time        `json:"past_due_since"`
+	Metadata           stripe.Metadata    `json:"metadata"`
+	Livemode           bool               `json:"livemode"`
+	Created            stripe.Time        `json:"created"`
+}
+
+// SubscriptionItem is one price that a subscription bills.
+type SubscriptionItem struct {
+	Name        stripe.Text `json:"name" erase:"address"` // of its product
+	Description stripe.Text `json:"description" erase:"address"`
+	Price       stripe.ID   `json:"price"`
+	Plan        stripe.Text `json:"plan" erase:"keep"`
+	Product     stripe.ID   `json:"product"`
+	Quantity    int64       `json:"quantity"`
+	Amount      *int64      `json:"amount" erase:"keep"` // before discounts and tax; nil if the price does not say
+}
+
+// Discount is what comes off a subscription's amounts. Stripe often names
+// a discount only by its ID, and then none of these is known.
+type Discount struct {
+	AmountOff  *int64      `json:"amount_off" erase:"keep"`
+	PercentOff *float64    `json:"percent_off" erase:"keep"`
+	Duration   stripe.Text `json:"duration" erase:"keep"` // once, repeating or forever
+	End        stripe.Time `json:"end"`
 }
 
 // subscription returns the subscription that this sale began, or nil.
@@ -39,67 +64,85 @@ func (s *sale) subscription() *Subscription {
 	if state == nil {
 		return nil
 	}
-	sub := &Subscription{Sale: s.seq, ID: state.ID, Status: state.Status, Customer: state.Buyer.Customer, Email: s.buyer().Email,
-		Items: state.Items, Currency: state.Total.Currency, CurrentPeriodStart: state.PeriodStart, CurrentPeriodEnd: state.PeriodEnd,
-		CancelAt: state.CancelAt, EndedAt: state.EndedAt, Metadata: state.Metadata, Livemode: s.Livemode, Created: state.Created}
-	if len(state.Items) > 0 {
-		sub.Plan, sub.Quantity = state.Items[0].Plan, state.Items[0].Quantity
+	sub := &Subscription{
+		Sale:               s.seq,
+		ID:                 state.ID,
+		Status:             state.Status,
+		Access:             s.Context.Access,
+		Customer:           state.Buyer.Customer,
+		Email:              s.Context.Subscriber.Email,
+		Name:               s.Context.Subscriber.Name,
+		Currency:           state.Total.Currency,
+		Discount:           discountOf(state),
+		CurrentPeriodStart: state.PeriodStart,
+		CurrentPeriodEnd:   state.PeriodEnd,
+		TrialEnd:           state.TrialEnd,
+		PauseCollection:    unlessZero(state.Pause),
+		CancelAt:           state.CancelAt,
+		EndedAt:            state.EndedAt,
+		Metadata:           state.Metadata,
+		Livemode:           s.Livemode,
+		Created:            state.Created,
 	}
+	bequest := s.bequest()
+	sub.ClientReferenceID = cmp.Or(bequest.ClientReferenceID, stripe.Text(bequest.Metadata[clientReferenceKey]))
 	if state.Status == stripe.PastDue {
 		sub.PastDueSince = state.Since
 	}
-	if session := s.session(); session != nil {
-		sub.ClientReferenceID = session.ClientReferenceID
+	items := s.catalogued(state.Items)
+	for _, item := range items {
+		sub.Items = append(sub.Items, s.subscriptionItem(item))
+	}
+	if len(items) > 0 {
+		sub.Plan, sub.Quantity = items[0].Plan, items[0].Quantity
+		sub.Interval, sub.IntervalCount = items[0].Interval.Unit, unlessZero(items[0].Interval.Count)
 	}
 	return sub
 }
 
-// oweSubscription reports whether the subscription owes a subscription.changed,
-// and marks the sale as having been notified of it.
-func (c *change) oweSubscription() bool {
-	state, notified := c.sale.Subscription(), &c.sale.Notified
-	if state == nil {
-		return false
+func (s *sale) subscriptionItem(item stripe.Item) SubscriptionItem {
+	listed := s.listingOf(item.Price)
+	amount := &item.Amount
+	if item.AmountUnknown {
+		amount = listed.Cost
 	}
-	if c.silent {
-		if notified.Terms == "" {
-			notified.Terms, notified.Imported = state.Terms(), true
-		}
-		return false
+	return SubscriptionItem{
+		Name:        cmp.Or(listed.Name, item.Description),
+		Description: item.Description,
+		Price:       item.Price,
+		Plan:        item.Plan,
+		Product:     item.Product,
+		Quantity:    item.Quantity,
+		Amount:      amount,
 	}
-	// An import can record a change before the event about it arrives. The shop must still hear of it.
-	overtaken := notified.Imported && c.event != nil && slices.ContainsFunc(c.event.Subscriptions,
-		func(s *stripe.Subscription) bool { return s.Before != s.Terms() && c.sinceInstall(s.AsOf.Time()) })
-	if state.Terms() == notified.Terms && !overtaken {
-		return false
-	}
-	notified.Terms, notified.Imported = state.Terms(), false
-	return true
 }
 
-// tellSubscription records subscription.changed under an ID from the new terms.
-// A subscription can return to earlier terms; the ID then adds what brought it back.
-func (c *change) tellSubscription() error {
-	sub := c.after.subscription
-	terms := fmt.Sprintf("%s_%s", sub.ID, c.sale.Notified.Terms)
-	names := []string{terms, fmt.Sprint(terms, "_", c.sale.Subscription().AsOf.Micro)}
-	if c.event != nil {
-		names = slices.Insert(names, 1, terms+"_"+string(c.event.ID))
+func discountOf(state *stripe.Subscription) *Discount {
+	if c := state.Coupon; c != nil {
+		return &Discount{unlessZero(c.AmountOff.Amount), unlessZero(c.PercentOff), c.Duration, c.End}
 	}
-	for _, about := range names {
-		if recorded, err := c.Outbox.Tell(c.tx, outbox.SubscriptionChanged, about, c.sale.seq, db.JSON{V: sub}); recorded || err != nil {
-			return err
-		}
+	if state.Discounted {
+		return new(Discount)
 	}
 	return nil
 }
 
+// unlessZero returns nil for the zero value, which is null in JSON.
+func unlessZero[T comparable](v T) *T {
+	var zero T
+	if v == zero {
+		return nil
+	}
+	return &v
+}
+
 func insertSubscription(tx *db.Tx, seq int64, sub *Subscription) error {
+	name, surname := nameKeys(sub.Name)
 	return tx.Exec(`INSERT INTO subscriptions
-		(sale, id, status, created, current_period_end, customer, client_reference_id, email_key, body)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		seq, sub.ID, sub.Status, sub.Created, sub.CurrentPeriodEnd,
-		db.Null(sub.Customer), db.Null(sub.ClientReferenceID), db.Null(Fold(sub.Email)), db.JSON{V: sub})
+		(sale, id, status, created, current_period_end, customer, client_reference_id, email_key, name_key, surname_key, body)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		seq, sub.ID, sub.Status, sub.Created, sub.CurrentPeriodEnd, db.Null(sub.Customer), db.Null(sub.ClientReferenceID),
+		db.Null(Fold(sub.Email)), db.Null(name), db.Null(surname), db.JSON{V: sub})
 }
 
 // SelectSubscriptions begins a query whose rows SubscriptionFields scans.
@@ -117,12 +160,19 @@ func GetSubscription(q db.Querier, id stripe.ID) (Subscription, error) {
 type SubscriptionFilter struct {
 	Party
 	Status stripe.Status
+	Name   string // how the subscriber's name or surname begins, in any letter case
 }
 
 // Subscriptions returns a page of subscriptions, newest first, or db.ErrNotFound if page.After names none.
 func Subscriptions(q db.Querier, f SubscriptionFilter, page db.Page) (db.List[Subscription], error) {
 	var where db.Where
 	f.Match(&where)
+	if key := Fold(f.Name); key != "" {
+		// Every text that begins with key sorts between key and last. The limits keep a search for one letter quick.
+		last := key + "\U0010FFFF"
+		where.Add(`sale IN (SELECT * FROM (SELECT sale FROM subscriptions WHERE name_key BETWEEN ? AND ? LIMIT 500)
+			UNION SELECT * FROM (SELECT sale FROM subscriptions WHERE surname_key BETWEEN ? AND ? LIMIT 500))`, key, last, key, last)
+	}
 	if len(where.Args) > 0 {
 		where.Equal("+status", string(f.Status)) // the plus keeps SQLite on the narrower index
 	} else {

@@ -63,6 +63,8 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 		Alerts: p.Alerts,
 		// Until a server has run, all that Stripe holds is from before the install.
 		Installed: cmp.Or(state.Installed, stripe.Time(d.Now().Unix())),
+		Started:   stripe.Time(d.Now().Unix()),
+		Grace:     c.Grace,
 		Joined:    inbox.Move,
 	}
 	p.Mailer = &mail.Mailer{DB: d, Config: c, Outbox: p.Outbox, Alerts: p.Alerts, Jobs: &p.Jobs}
@@ -82,6 +84,8 @@ func (p *Parts) jobs() (job.Table, error) {
 		p.Mailer.OwnerJob(),
 		p.Mailer.DigestJob(),
 		p.Rebuilder().Job(),
+		p.Ledger.RefreshJob(),
+		p.Ledger.AccessJob(),
 	}, err
 }
 

@@ -2,6 +2,7 @@
 package access
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,12 +24,13 @@ type Question struct {
 
 // Answer is what a buyer may use. Its JSON is the public API.
 type Answer struct {
-	Active  bool    `json:"active"`
-	Grants  []Grant `json:"grants"` // of subscriptions and then of orders, each newest first
-	HasMore bool    `json:"has_more"`
+	Active  bool          `json:"active"`
+	Reason  ledger.Denial `json:"reason"` // why not, going by the newest purchase that matches
+	Grants  []Grant       `json:"grants"` // of subscriptions and then of orders, each newest first
+	HasMore bool          `json:"has_more"`
 }
 
-// Grant is one item of a subscription or of a one-off order.
+// Grant is one item of a subscription, or one item that an order bought once.
 type Grant struct {
 	Subscription stripe.ID      `json:"subscription"`
 	Order        ledger.OrderID `json:"order"`
@@ -40,91 +42,146 @@ type Grant struct {
 	ExpiresAt    stripe.Time    `json:"expires_at"` // when a cancellation or the end of grace will take it away
 }
 
+// A purchase is a subscription or an order, with the items that were asked about.
+type purchase struct {
+	created stripe.Time
+	denial  ledger.Denial
+	grants  []Grant
+}
+
 // Check answers a question as of now. grace is how long a past_due subscription still grants.
 func Check(q db.Querier, ask Question, now time.Time, grace time.Duration) (Answer, error) {
-	grants, err := ask.subscriptionGrants(q, stripe.Time(now.Unix()), stripe.Time(grace.Seconds()))
+	var buyer db.Where
+	ask.Match(&buyer)
+	subscriptions, err := db.All(q, ledger.SubscriptionFields,
+		ledger.SelectSubscriptions+buyer.String()+` ORDER BY created DESC, sale DESC`, buyer.Args...)
 	if err != nil {
-		return Answer{}, err
+		return Answer{}, db.Wrap(err, "read the buyer's subscriptions")
+	}
+	var purchases []purchase
+	for _, sub := range subscriptions {
+		purchases = append(purchases, ask.ofSubscription(sub, sub.AccessAt(now, grace)))
 	}
 	// Each order that matches has a grant, so one more than the limit shows whether there are more.
-	where := ask.where("details")
-	where.Add("status = 'paid' AND subscription IS NULL")
-	orders, err := db.All(q, ledger.OrderFields, ledger.SelectOrders+where.String()+` ORDER BY created DESC, sale DESC LIMIT ?`,
-		append(where.Args, MaxGrants+1)...)
+	orders, err := ask.orders(q, subscriptions, `+status IN ('paid', 'disputed')`, MaxGrants+1)
 	if err != nil {
 		return Answer{}, err
 	}
-	for _, o := range orders {
-		grants = append(grants, ask.grants(Grant{Order: o.ID, Status: string(o.Status)}, o.Items)...)
-	}
-	return Answer{len(grants) > 0, grants[:min(len(grants), MaxGrants)], len(grants) > MaxGrants}, nil
-}
+	purchases = append(purchases, orders...)
 
-func (ask Question) subscriptionGrants(q db.Querier, now, grace stripe.Time) (grants []Grant, err error) {
-	where := ask.where("body")
-	where.Add("+status IN ('trialing', 'active', 'past_due')") // the plus keeps SQLite on the buyer's index
-	subscriptions, err := db.All(q, ledger.SubscriptionFields, ledger.SelectSubscriptions+where.String()+` ORDER BY created DESC, sale DESC`, where.Args...)
+	var grants []Grant
+	for _, p := range purchases {
+		if p.denial == "" {
+			grants = append(grants, p.grants...)
+		}
+	}
+	if len(grants) > 0 {
+		return Answer{Active: true, Grants: grants[:min(len(grants), MaxGrants)], HasMore: len(grants) > MaxGrants}, nil
+	}
+
+	latest, err := ask.orders(q, subscriptions, `TRUE`, 1)
 	if err != nil {
-		return nil, err
+		return Answer{}, err
 	}
+	reason, err := ask.whyNot(q, append(purchases, latest...))
+	return Answer{Reason: reason}, err
+}
+
+// whyNot explains why none of a buyer's purchases grants what was asked about.
+func (ask Question) whyNot(q db.Querier, purchases []purchase) (ledger.Denial, error) {
+	anyPurchase := len(purchases) > 0
+	matching := slices.DeleteFunc(purchases, func(p purchase) bool { return len(p.grants) == 0 })
+	if len(matching) > 0 {
+		return slices.MaxFunc(matching, func(a, b purchase) int { return cmp.Compare(a.created, b.created) }).denial, nil
+	}
+	var buyer db.Where
+	ask.Match(&buyer)
+	buyer.Add("subscription IS NULL")
+	anyOrder, err := db.Value[bool](q, `SELECT EXISTS (SELECT 1 FROM orders`+buyer.String()+`)`, buyer.Args...)
+	if anyPurchase || anyOrder {
+		return ledger.OtherPlan, nil
+	}
+	return ledger.NoPurchase, db.Wrap(err, "look for the buyer's orders")
+}
+
+func (ask Question) ofSubscription(sub ledger.Subscription, access ledger.Access) purchase {
+	var items []Grant
+	for _, item := range sub.Items {
+		items = append(items, Grant{Plan: item.Plan, Price: item.Price, Product: item.Product, Quantity: item.Quantity})
+	}
+	from := Grant{Subscription: sub.ID, Status: string(sub.Status), ExpiresAt: access.Until}
+	return purchase{sub.Created, access.Denial, ask.grants(from, items)}
+}
+
+// oneTimeSQL selects the items of a subscription's order that were bought once. A credit buys nothing.
+const oneTimeSQL = `value ->> 'billed' = 'one_time' AND value ->> 'amount' >= 0`
+
+func (ask Question) ofOrder(o ledger.Order) purchase {
+	var items []Grant
+	for _, item := range o.Items {
+		if o.Subscription == "" || item.Billed == stripe.OneTime && item.Amount >= 0 {
+			items = append(items, Grant{Plan: item.Plan, Price: item.Price, Product: item.Product, Quantity: item.Quantity})
+		}
+	}
+	return purchase{o.Created, o.Denial(), ask.grants(Grant{Order: o.ID, Status: string(o.Status)}, items)}
+}
+
+// orders returns the buyer's newest orders that meet a condition and bought a wanted item once. The
+// orders of the buyer's subscriptions are theirs too, under whatever address they were made.
+func (ask Question) orders(q db.Querier, subscriptions []ledger.Subscription, condition string, limit int) ([]purchase, error) {
+	var own, subscribed db.Where
+	ask.Match(&own)
+	ids := []stripe.ID{}
 	for _, sub := range subscriptions {
-		end := sub.CancelAt
-		if graceEnd := sub.PastDueSince + grace; sub.Status == stripe.PastDue && (end == 0 || graceEnd < end) {
-			end = graceEnd
-		}
-		if end != 0 && end <= now {
-			continue
-		}
-		if undone, err := periodUndone(q, sub); err != nil {
-			return nil, err
-		} else if !undone {
-			grants = append(grants, ask.grants(Grant{Subscription: sub.ID, Status: string(sub.Status), ExpiresAt: end}, sub.Items)...)
-		}
+		ids = append(ids, sub.ID)
 	}
-	return grants, nil
+	subscribed.Add("subscription IN (SELECT value FROM json_each(?))", db.JSON{V: ids})
+
+	var orders []ledger.Order
+	for _, where := range []db.Where{own, subscribed} {
+		where.Add(condition)
+		ask.matchItems(&where)
+		found, err := db.All(q, ledger.OrderFields, ledger.SelectOrders+where.String()+` ORDER BY created DESC, sale DESC LIMIT ?`,
+			append(where.Args, limit)...)
+		if err != nil {
+			return nil, db.Wrap(err, "read the buyer's orders")
+		}
+		orders = append(orders, found...)
+	}
+	slices.SortFunc(orders, func(a, b ledger.Order) int {
+		return cmp.Or(cmp.Compare(b.Created, a.Created), cmp.Compare(b.Sale, a.Sale))
+	})
+	var purchases []purchase
+	for _, o := range slices.CompactFunc(orders, func(a, b ledger.Order) bool { return a.Sale == b.Sale }) {
+		purchases = append(purchases, ask.ofOrder(o))
+	}
+	return purchases, nil
 }
 
-// periodUndone reports whether the payment for the current period was voided or
-// taken back. Stripe can leave a subscription active after either. An update pays
-// for the period only if it took effect: Stripe voids a declined upgrade and keeps the old plan.
-func periodUndone(q db.Querier, sub ledger.Subscription) (bool, error) {
-	o, err := db.Maybe(db.One(q, ledger.OrderFields, ledger.SelectOrders+` WHERE subscription = ? AND details ->> 'proration' IS NOT TRUE
-		AND CASE details ->> 'billing_reason' WHEN 'subscription_update' THEN details ->> 'period_end' = ?
-			WHEN 'subscription_threshold' THEN FALSE WHEN 'manual' THEN FALSE ELSE TRUE END
-		ORDER BY created DESC, details ->> 'period_end' DESC, sale DESC LIMIT 1`, sub.ID, sub.CurrentPeriodEnd))
-	if o == nil {
-		return false, err
-	}
-	// A session is older than the first period, and without its invoice has no end.
-	renewed := sub.CurrentPeriodStart > sub.Created
-	if renewed && o.PeriodEnd <= sub.CurrentPeriodStart && o.Created < sub.CurrentPeriodStart {
-		return false, nil // it paid for an earlier period
-	}
-	return slices.Contains([]ledger.Status{ledger.Canceled, ledger.Refunded, ledger.Disputed, ledger.ChargedBack}, o.Status), nil
-}
-
-// where selects the buyer's rows that have a wanted item in a JSON column.
-func (ask Question) where(column string) (where db.Where) {
-	ask.Match(&where)
+// matchItems selects the orders that have a wanted item.
+func (ask Question) matchItems(where *db.Where) {
 	var item db.Where
+	item.Add("(subscription IS NULL OR " + oneTimeSQL + ")")
 	item.Equal("value ->> 'product'", string(ask.Product))
 	if ask.Plan != "" {
 		item.Add("? IN (value ->> 'plan', value ->> 'price')", ask.Plan)
 	}
-	if len(item.Args) > 0 {
-		where.Add("EXISTS (SELECT 1 FROM json_each("+column+", '$.items')"+item.String()+")", item.Args...)
+	hasItem := "EXISTS (SELECT 1 FROM json_each(details, '$.items')" + item.String() + ")"
+	if len(item.Args) == 0 {
+		hasItem = "(subscription IS NULL OR " + hasItem + ")"
 	}
-	return where
+	where.Add(hasItem, item.Args...)
 }
 
-// grants returns a grant like from for each wanted item. A sale whose items are
+// grants returns the wanted items, each as a grant like from. A sale whose items are
 // not known counts as one item that is nothing in particular.
-func (ask Question) grants(from Grant, items []stripe.Item) (grants []Grant) {
+func (ask Question) grants(from Grant, items []Grant) (grants []Grant) {
 	if len(items) == 0 {
-		items = []stripe.Item{{Quantity: 1}}
+		items = []Grant{{Quantity: 1}}
 	}
 	for _, item := range items {
-		if (ask.Plan == "" || ask.Plan == string(item.Plan) || ask.Plan == string(item.Price)) && (ask.Product == "" || ask.Product == item.Product) {
+		wantedPlan := ask.Plan == "" || ask.Plan == string(item.Plan) || ask.Plan == string(item.Price)
+		if wantedPlan && (ask.Product == "" || ask.Product == item.Product) {
 			from.Plan, from.Price, from.Product, from.Quantity = item.Plan, item.Price, item.Product, item.Quantity
 			grants = append(grants, from)
 		}

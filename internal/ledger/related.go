@@ -1,0 +1,65 @@
+package ledger
+
+import (
+	"slices"
+
+	"paidonce/internal/db"
+	"paidonce/internal/stripe"
+)
+
+// rememberAlone takes in prices, products and customers that came without a sale, and
+// derives again the sales that depend on them.
+func (l *Ledger) rememberAlone(tx *db.Tx, t telling, seen ...*stripe.Objects) (Result, error) {
+	changed, err := remember(tx, seen...)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Outcome: "remembered for the orders and subscriptions that name it"}
+	for _, objects := range seen {
+		for _, customer := range objects.Related.Customers {
+			erased, err := isErasedCustomer(tx, customer)
+			if err != nil {
+				return Result{}, err
+			}
+			result.Erased = result.Erased || erased
+		}
+	}
+	return result, l.refreshAll(tx, changed, t)
+}
+
+// remember stores what some objects show of prices, products and customers. It
+// returns those whose change can make a difference to a sale.
+func remember(tx *db.Tx, seen ...*stripe.Objects) ([]dependency, error) {
+	var changed []dependency
+	for _, objects := range seen {
+		prices, err := rememberEach(tx, pricesIn(objects), rememberPrice)
+		if err != nil {
+			return nil, err
+		}
+		products, err := rememberEach(tx, productsIn(objects), rememberProduct)
+		if err != nil {
+			return nil, err
+		}
+		customers, err := rememberEach(tx, objects.Related.Customers, rememberCustomer)
+		if err != nil {
+			return nil, err
+		}
+		changed = slices.Concat(changed, prices, products, customers)
+	}
+	return changed, nil
+}
+
+// rememberEach stores states with a function that returns the ID of one that matters, and otherwise "".
+func rememberEach[T any](tx *db.Tx, states []T, store func(*db.Tx, T) (stripe.ID, error)) ([]dependency, error) {
+	var changed []dependency
+	for _, state := range states {
+		id, err := store(tx, state)
+		if err != nil {
+			return nil, err
+		}
+		if id != "" {
+			changed = append(changed, dependency(id))
+		}
+	}
+	return changed, nil
+}
