@@ -25,6 +25,7 @@ import (
 	"paidonce/internal/db"
 	"paidonce/internal/inbox/rebuild"
 	"paidonce/internal/ops/retention"
+	"paidonce/internal/outbox"
 	"paidonce/internal/parts"
 	"paidonce/internal/shop"
 	"paidonce/internal/web"
@@ -68,6 +69,13 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 		return nil, err
 	}
 
+	stranded, err := outbox.Stranded(s.DB.Read(ctx))
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range stranded {
+		log.Warn("a setting has gone missing", "advice", warning)
+	}
 	if err := s.Mailer.LoadTemplates(); err != nil {
 		return nil, err
 	}
@@ -106,6 +114,9 @@ func (s *server) open(ctx context.Context, c *config.Config, log *slog.Logger, n
 			return err
 		}
 		if err := shop.Install(tx); err != nil {
+			return err
+		}
+		if err := outbox.RecordChannels(tx, c); err != nil {
 			return err
 		}
 		return rebuild.Resume(tx, c.StripeKey != "")

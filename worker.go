@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -22,8 +20,8 @@ const (
 	pollEvery  = time.Second    // commits wake the worker; polling finds those of other processes
 	maxBackoff = time.Hour      // between two attempts
 	maxWait    = 24 * time.Hour // the most that another server's Retry-After can ask for
-	warnAfter  = time.Hour      // of failing, before the owner is told
-	deadAfter  = 72 * time.Hour // of failing, as long as Stripe itself keeps trying
+	warnAfter  = time.Hour      // of trying, before the owner is told
+	deadAfter  = 72 * time.Hour // of trying, as long as Stripe itself keeps trying
 	drainTime  = 5 * time.Second
 )
 
@@ -45,6 +43,7 @@ type worker struct {
 	retryBase time.Duration
 	kinds     job.Table
 	startedAt time.Time
+	awake job.Wakefulness
 }
 
 var errProcessDied = errors.New("paidonce stopped without warning while this was running; " +
@@ -96,39 +95,71 @@ func (w *worker) run(ctx context.Context) {
 	}
 }
 
+// ending is the end of an attempt at a job.
+type ending struct {
+	subject   int64
+	succeeded bool
+}
+
 // serve keeps the slots of one kind of job busy.
 func (w *worker) serve(ctx, jobCtx context.Context, kind job.Descriptor) {
-	running := map[int64]job.Job{} // by subject
-	ended := make(chan int64, kind.Slots)
+	slots := job.NewSlots(kind)
+	ended := make(chan ending, kind.Slots+kind.SpareSlots)
+	release := func(e ending) { slots.Release(e.subject, e.succeeded, time.Now()) }
 	var runners sync.WaitGroup
 	defer runners.Wait()
 
 	for ctx.Err() == nil {
+		w.awake.Observe(w.store.Now())
 		// Claims are dropped before the table is read, never after: a job that
 		// ended meanwhile would still be among the rows, and run twice.
 		for len(ended) > 0 {
-			delete(running, <-ended)
+			release(<-ended)
 		}
-		changed, wait := w.store.Changed(), pollEvery
-		if free := kind.Slots - len(running); free >= max(kind.Refill, 1) {
-			var due []job.Job
-			due, wait = w.due(kind, slices.Collect(maps.Values(running)), free)
-			for _, j := range due {
-				running[j.Subject] = j
-				runners.Go(func() {
-					w.attempt(ctx, jobCtx, kind, j)
-					ended <- j.Subject
-				})
-			}
+		changed := w.store.Changed()
+		claimed, wait := w.claim(kind, slots)
+		for _, j := range claimed {
+			runners.Go(func() { ended <- ending{j.Subject, w.attempt(ctx, jobCtx, kind, j)} })
 		}
 		select {
-		case subject := <-ended:
-			delete(running, subject)
+		case e := <-ended:
+			release(e)
 		case <-changed:
 		case <-time.After(wait):
 		case <-ctx.Done():
 		}
 	}
+}
+
+// claim gives slots to the jobs that can start now. It returns them, and how long to wait before looking again.
+func (w *worker) claim(kind job.Descriptor, slots *job.Slots) (claimed []job.Job, wait time.Duration) {
+	now := time.Now()
+	wait = pollEvery
+	if free := slots.Free(); free >= max(kind.Refill, 1) {
+		claimed, wait = w.due(kind, slots.Running(), free)
+		for _, j := range claimed {
+			slots.Take(j, now)
+		}
+	}
+	spareIn, needed := slots.SpareIn(now)
+	if !needed {
+		return claimed, wait
+	}
+	if spareIn > 0 {
+		return claimed, min(wait, spareIn)
+	}
+	// A spare slot goes to the newest job, since the older ones are the likeliest to hang as their neighbours do.
+	newest, err := job.NewestUntried(w.store.Read(context.Background()), kind, slots.Running(), w.store.Now())
+	if err != nil {
+		w.log.Error("cannot read the jobs table", "error", err)
+	}
+	if newest == nil {
+		slots.PassSpare(now)
+	} else {
+		slots.TakeSpare(*newest, now)
+		claimed = append(claimed, *newest)
+	}
+	return claimed, min(wait, kind.Stall)
 }
 
 // due returns up to n jobs whose time has come and whose lane is free, and how
@@ -150,21 +181,22 @@ func (w *worker) due(kind job.Descriptor, running []job.Job, n int) ([]job.Job, 
 // errWithdrawn rolls back the effect of a job that the owner dismissed while it ran.
 var errWithdrawn = errors.New("the job was withdrawn")
 
-// attempt runs a job once, and records its failure if it fails.
-func (w *worker) attempt(ctx, jobCtx context.Context, kind job.Descriptor, j job.Job) {
+// attempt runs a job once and reports whether it succeeded. It records a failure.
+func (w *worker) attempt(ctx, jobCtx context.Context, kind job.Descriptor, j job.Job) bool {
 	if !j.QueuedAt.After(w.startedAt) {
 		if err := w.persist(ctx, func(tx *db.Tx) error { return job.MarkStarted(tx, j.Key) }); err != nil {
-			return
+			return false
 		}
 	}
 	cause := w.safely(jobCtx, kind, j)
 	if cause == nil || errors.Is(cause, errWithdrawn) || jobCtx.Err() != nil {
-		return
+		return cause == nil
 	}
 	w.log.Warn("job failed", "job", j.String(), "attempt", j.Attempts+1, "error", cause.Error())
 	// The job stays claimed until its failure is on disk. Otherwise a full disk
 	// would have it run, and send, again and again without pause.
 	_ = w.persist(ctx, func(tx *db.Tx) error { return w.fail(tx, kind, j.Key, cause) })
+	return false
 }
 
 // persist tries a write until it succeeds or ctx ends. It tries at least once.
@@ -198,7 +230,8 @@ func (w *worker) finish(ctx context.Context, kind job.Descriptor, j job.Job, eff
 		if err != nil {
 			return err
 		}
-		if !removed {
+		// What was sent cannot be called back, so it is recorded even if the owner has given up meanwhile.
+		if !removed && !kind.Sends {
 			return errWithdrawn
 		}
 		if j.Attempts > 0 {
@@ -234,10 +267,15 @@ func (w *worker) fail(tx *db.Tx, kind job.Descriptor, key job.Key, cause error) 
 	if j.FailingSince.IsZero() {
 		j.FailingSince = tx.Now
 	}
-	if !kind.Forever && (failure.Permanent || tx.Now.Sub(j.FailingSince) >= deadAfter) {
+	j.Tried = j.TriedUntil(tx.Now, w.awake.Observe(tx.Now))
+	if !kind.Forever && (failure.Permanent || j.Tried >= deadAfter) {
 		j.State = job.Dead
 	}
-	j.RunAt = tx.Now.Add(max(backoff(w.retryBase, j.Attempts), min(failure.RetryAfter, maxWait)))
+	wait := backoff(w.retryBase, j.Attempts)
+	if j.Tried < warnAfter {
+		wait = min(wait, warnAfter-j.Tried) // The attempt that decides on the warning is on time.
+	}
+	j.RunAt = tx.Now.Add(max(wait, min(failure.RetryAfter, maxWait)))
 	j.Attempts++
 	j.LastError = fmt.Sprintf("%.1000s", cause)
 	if err := job.RecordFailure(tx, j); err != nil {
@@ -251,13 +289,17 @@ func (w *worker) fail(tx *db.Tx, kind job.Descriptor, key job.Key, cause error) 
 
 // alertOwner raises the alert about a job that has just failed.
 func (w *worker) alertOwner(tx *db.Tx, kind job.Descriptor, j job.Job) error {
-	// A failing job's alert is raised at once and falls due in an hour, so that
-	// it is on time however long the next attempt is put off.
+	// The warning waits for an attempt that fails after warnAfter, since an alert that was set for a time would
+	// also fall due during sleep. It is set ahead only if the other side has put that attempt off.
+	warnAt := tx.Now.Add(max(warnAfter-j.Tried, 0))
+	if j.State != job.Dead && j.Tried < warnAfter && !j.RunAt.After(warnAt) {
+		return nil
+	}
 	raise := w.alerts.Raise
 	a := alert.Alert{
 		Kind:   alert.Failing,
 		About:  j.String(),
-		ShowAt: j.FailingSince.Add(warnAfter),
+		ShowAt: warnAt,
 		Text:   fmt.Sprintf("%s keeps failing: %s", kind.Title, j.LastError),
 	}
 	if j.State == job.Dead {

@@ -48,10 +48,10 @@ func TestFailingWorkIsShownAfterAnHourAndDeadAfterThreeDays(t *testing.T) {
 	if alerts := s.OpenAlerts(alert.Failing); len(alerts) != 0 {
 		t.Errorf("shown too soon: %+v", alerts)
 	}
-	s.Advance(warnAfter)
+	s.KeepTrying(warnAfter + time.Minute)
 	wantText(t, fmt.Sprint(s.OpenAlerts(alert.Failing)), "403", "permission")
 
-	s.Advance(deadAfter)
+	s.KeepTrying(deadAfter)
 	s.Drain()
 	if status := must(s.Status(s.Read())); status.JobsDead != 1 || s.Event(e.ID).State != inbox.Dead || len(s.OpenAlerts(alert.Dead)) != 1 || len(s.OpenAlerts(alert.Failing)) != 0 {
 		t.Errorf("want one dead job and its alert, have %+v", status)

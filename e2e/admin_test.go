@@ -146,8 +146,7 @@ func troubledShop(t *testing.T) *testShop {
 	s.waitUntilStuck(1)
 	s.Request(http.MethodPost, "/webhooks/stripe", nil, strings.NewReader("{}"))
 	s.WaitFor("the refusal to show", func() bool { return len(s.OpenAlerts(alert.Refused)) == 1 })
-	s.Advance(61 * time.Minute)
-	s.WaitFor("another attempt", func() bool { return s.AllJobs()[0].Attempts == 2 })
+	s.KeepTrying(61 * time.Minute)
 	return s
 }
 

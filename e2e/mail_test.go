@@ -251,9 +251,14 @@ func TestOwnerHearsOfEachKindOfTrouble(t *testing.T) {
 		t.Errorf("the digest went to %v", digest.To)
 	}
 
-	s.mailsAfter(time.Hour)
-	later := s.wantMails("3 things", "things need your attention")[1]
-	wantText(t, later.Text, "$7.77 came in, and nothing says which order", "A callback to your shop's app keeps failing", "503")
+	s.KeepTrying(time.Hour)
+	s.mailsAfter(0)
+	s.mailsAfter(10 * time.Minute)
+	var later string
+	for _, m := range s.SMTP.Accepted()[1:] {
+		later += m.Text
+	}
+	wantText(t, later, "$7.77 came in, and nothing says which order", "A callback to your shop's app keeps failing", "503")
 }
 
 // raiseForMail raises alerts that are to be mailed now.
@@ -317,6 +322,7 @@ func TestFailingDigestRaisesNoMailAndOthersWaitBehindIt(t *testing.T) {
 		s.raiseForMail(about)
 		s.mailsAfter(3 * time.Hour)
 	}
+	s.KeepTrying(time.Hour)
 	if shown := s.OpenAlerts(alert.Failing); len(shown) != 1 {
 		t.Errorf("the failing digest shows as %v", shown)
 	}

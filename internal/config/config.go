@@ -61,6 +61,9 @@ type Config struct {
 	Grace     time.Duration // of a past_due subscription
 	Keep      time.Duration // payloads and history
 
+	// Off lists the switches that are set to "off", which is not the same as leaving them out.
+	Off []Switch
+
 	// Unknown lists PAIDONCE_ variables that are no setting, and so may be misspelt.
 	Unknown []string
 }
@@ -74,8 +77,11 @@ var ErrNoWebhookSecret = errors.New("STRIPE_WEBHOOK_SECRET is not set. Set it, i
 
 // Parse checks the settings. Its error names every mistake with its fix, and no value.
 func Parse(vars Vars) (*Config, error) {
+	off, vars := takeOff(vars)
 	p := &parser{vars: vars}
 	c := &Config{
+		Off: off,
+
 		WebhookSecrets: p.webhookSecrets("STRIPE_WEBHOOK_SECRET"),
 		ConnectSecrets: p.webhookSecrets("STRIPE_CONNECT_WEBHOOK_SECRET"),
 		StripeKey:      p.stripeKey("STRIPE_SECRET_KEY"),

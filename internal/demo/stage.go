@@ -146,8 +146,26 @@ func (s *stage) setClocks(ago time.Duration) {
 	s.stripe.SetNow(s.now())
 }
 
-// travel goes to a time ago, and lets the work run that is then due.
+// travel goes to a time ago. It stops at each retry on the way, so that the server does not take the trip for sleep.
 func (s *stage) travel(ctx context.Context, ago time.Duration) error {
+	for {
+		retryMs, err := db.Value[int64](s.server.DB.Read(ctx),
+			`SELECT coalesce(min(run_ms), 0) FROM jobs WHERE state = 'ready' AND attempts > 0`)
+		if err != nil {
+			return err
+		}
+		retryAgo := time.Since(time.UnixMilli(retryMs))
+		if retryMs == 0 || retryAgo <= ago {
+			return s.jump(ctx, ago)
+		}
+		if err := s.jump(ctx, retryAgo); err != nil {
+			return err
+		}
+	}
+}
+
+// jump goes straight to a time ago, and lets the work run that is then due.
+func (s *stage) jump(ctx context.Context, ago time.Duration) error {
 	s.setClocks(ago)
 	// A commit wakes the worker.
 	if err := s.server.DB.Write(ctx, func(*db.Tx) error { return nil }); err != nil {

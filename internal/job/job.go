@@ -56,11 +56,15 @@ type Job struct {
 	RunAt        time.Time
 	Attempts     int // that have failed
 	FailingSince time.Time
+	FailedAt time.Time // the latest failure, or zero if the time since then was not spent trying
+	Tried time.Duration // for how long it had been tried at that failure
 	LastError    string
 	Preloaded    []byte // see Descriptor.Preload
 }
 
-const columns = `kind, subject, state, lane, queued_ms, run_ms, attempts, failing_ms, last_error`
+// The time that a job has been tried for is read in nanoseconds, as a time.Duration counts it.
+const columns = `kind, subject, state, lane, queued_ms, run_ms, attempts, failing_ms, failed_ms,
+	tried_ms * 1000000, last_error`
 
 // Select begins a query whose rows Fields scans.
 const Select = `SELECT ` + columns + ` FROM jobs `
@@ -68,7 +72,7 @@ const Select = `SELECT ` + columns + ` FROM jobs `
 // Fields lists where the columns of Select go.
 func Fields(j *Job) []any {
 	return []any{&j.Kind, &j.Subject, &j.State, db.Text(&j.Lane), db.Time(&j.QueuedAt), db.Time(&j.RunAt),
-		&j.Attempts, db.Time(&j.FailingSince), &j.LastError}
+		&j.Attempts, db.Time(&j.FailingSince), db.Time(&j.FailedAt), &j.Tried, &j.LastError}
 }
 
 // Finish commits a job's effect together with its completion.

@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"paidonce/internal/db"
 )
@@ -32,9 +33,6 @@ type Descriptor struct {
 	Title string
 	// StuckTitle is the headline over one that is failing or dead.
 	StuckTitle string
-	// PluralTitle names several of them. If it is set, the owner is warned when
-	// some are owed and cannot run for want of a setting.
-	PluralTitle string
 
 	// MissingSetting names the setting that these jobs need, if the shop lacks
 	// it. They then stay in the table and do not run.
@@ -45,6 +43,10 @@ type Descriptor struct {
 	// Slots is how many of these jobs run at once. Each kind has slots of its
 	// own, so that trouble with one kind delays no other.
 	Slots int
+	// SpareSlots is how many more can run while those in the ordinary slots hang, and
+	// Stall is how long an attempt runs before it is taken to hang. See Slots.
+	SpareSlots int
+	Stall      time.Duration
 	// Refill is how many slots must be free before the worker looks for more
 	// jobs. A busy kind saves queries by claiming many at a time.
 	Refill int

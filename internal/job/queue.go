@@ -50,7 +50,7 @@ func JoinLanes(tx *db.Tx, from, to string) error {
 // Hold sets a job of a lane aside, or with held false gives it its place back.
 // It does nothing if there is no such job.
 func Hold(tx *db.Tx, key Key, held bool) error {
-	lane, err := db.Value[string](tx, `UPDATE jobs SET state = iif(?1, 'held', 'blocked'), run_ms = ?2
+	lane, err := db.Value[string](tx, `UPDATE jobs SET state = iif(?1, 'held', 'blocked'), run_ms = ?2, failed_ms = 0
 		WHERE kind = ?3 AND subject = ?4 AND (state = 'held') <> ?1 RETURNING lane`,
 		held, tx.Now.UnixMilli(), key.Kind, key.Subject)
 	if errors.Is(err, db.ErrNotFound) {
@@ -79,6 +79,11 @@ func Remove(tx *db.Tx, j Job) (bool, error) {
 	return true, advance(tx, j.Lane)
 }
 
+// RemoveAll deletes every job of a kind.
+func RemoveAll(tx *db.Tx, kind Kind) error {
+	return db.Wrap(tx.Exec(`DELETE FROM jobs WHERE kind = ?`, kind), "delete the %s jobs", kind)
+}
+
 // MarkStarted records that an attempt at a job is about to begin. Finishing the
 // job, RecordFailure and ForgetStarts each take the mark away.
 func MarkStarted(tx *db.Tx, key Key) error {
@@ -99,9 +104,10 @@ func ForgetStarts(tx *db.Tx) error {
 
 // RecordFailure stores a job's state, attempts and error after an attempt that failed.
 func RecordFailure(tx *db.Tx, j Job) error {
-	err := tx.Exec(`UPDATE jobs SET state = ?, attempts = ?, failing_ms = ?, last_error = ?, run_ms = ?, started = 0
-		WHERE kind = ? AND subject = ?`,
-		j.State, j.Attempts, j.FailingSince.UnixMilli(), j.LastError, j.RunAt.UnixMilli(), j.Kind, j.Subject)
+	err := tx.Exec(`UPDATE jobs SET state = ?, attempts = ?, failing_ms = ?, failed_ms = ?, tried_ms = ?,
+		last_error = ?, run_ms = ?, started = 0 WHERE kind = ? AND subject = ?`,
+		j.State, j.Attempts, j.FailingSince.UnixMilli(), tx.Now.UnixMilli(), j.Tried.Milliseconds(),
+		j.LastError, j.RunAt.UnixMilli(), j.Kind, j.Subject)
 	if err != nil {
 		return db.Wrap(err, "record the failure of job %s", j.Key)
 	}
@@ -111,7 +117,8 @@ func RecordFailure(tx *db.Tx, j Job) error {
 // Retry runs a job now if it is dead or waiting for a retry, and reports whether
 // it was. A dead job gets its full time for retries again.
 func Retry(tx *db.Tx, key Key) (bool, error) {
-	woken, err := tx.Change(`UPDATE jobs SET run_ms = ?1, failing_ms = iif(state = 'dead', 0, failing_ms), state = 'ready'
+	woken, err := tx.Change(`UPDATE jobs SET run_ms = ?1, failing_ms = iif(state = 'dead', 0, failing_ms),
+		failed_ms = iif(state = 'dead', 0, failed_ms), tried_ms = iif(state = 'dead', 0, tried_ms), state = 'ready'
 		WHERE kind = ?2 AND subject = ?3 AND attempts > 0 AND (state = 'dead' OR state = 'ready' AND run_ms > ?1)`,
 		tx.Now.UnixMilli(), key.Kind, key.Subject)
 	return woken > 0, db.Wrap(err, "retry job %s", key)

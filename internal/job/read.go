@@ -40,6 +40,24 @@ func OldestAge(q db.Querier, now time.Time) (time.Duration, error) {
 // Next returns up to n ready jobs of a kind, the earliest first, whether or not
 // their time has come. It leaves out those that are running, and their lanes.
 func Next(q db.Querier, d Descriptor, running []Job, n int) ([]Job, error) {
+	// The limit is "? + 0" because SQLite plans a query again for each value of a bare parameter there.
+	return claimable(q, d, running, `state = 'ready' ORDER BY run_ms, subject LIMIT ? + 0`, n)
+}
+
+// NewestUntried returns the newest job of a kind that is due and has never failed, or nil.
+// Like Next, it leaves out those that are running, and their lanes.
+func NewestUntried(q db.Querier, d Descriptor, running []Job, now time.Time) (*Job, error) {
+	// The plus signs keep SQLite on the primary key, which needs no sorting.
+	jobs, err := claimable(q, d, running,
+		`+state = 'ready' AND attempts = 0 AND +run_ms <= ? ORDER BY subject DESC LIMIT 1`, now.UnixMilli())
+	if len(jobs) == 0 {
+		return nil, err
+	}
+	return &jobs[0], err
+}
+
+// claimable selects among the jobs that can run beside those that are running. The SQL in which takes one argument.
+func claimable(q db.Querier, d Descriptor, running []Job, which string, arg any) ([]Job, error) {
 	var subjects []int64
 	var lanes []string
 	for _, j := range running {
@@ -48,13 +66,12 @@ func Next(q db.Querier, d Descriptor, running []Job, n int) ([]Job, error) {
 			lanes = append(lanes, j.Lane)
 		}
 	}
-	// The limit is "? + 0" because SQLite plans a query again for each value of a bare parameter there.
 	jobs, err := db.All(q, func(j *Job) []any { return append(Fields(j), &j.Preloaded) },
-		`SELECT `+columns+`, `+cmp.Or(d.Preload, "NULL")+` FROM jobs WHERE kind = ? AND state = 'ready'
+		`SELECT `+columns+`, `+cmp.Or(d.Preload, "NULL")+` FROM jobs WHERE kind = ?
 			AND subject NOT IN (SELECT value FROM json_each(?))
 			AND (lane IS NULL OR lane NOT IN (SELECT value FROM json_each(?)))
-		ORDER BY run_ms, subject LIMIT ? + 0`,
-		string(d.Kind), db.JSON{V: subjects}, db.JSON{V: lanes}, n)
+			AND `+which,
+		string(d.Kind), db.JSON{V: subjects}, db.JSON{V: lanes}, arg)
 	return jobs, db.Wrap(err, "read the next %s jobs", d.Kind)
 }
 

@@ -11,19 +11,24 @@ import (
 	"paidonce/internal/outbox/alert"
 )
 
-// Outbox says which deliveries are switched on. What is recorded while one is
-// off is never queued, so switching it on does not send the past.
+// Outbox says which deliveries are owed. What is recorded while one is off is
+// never queued, so switching it on does not send the past.
 type Outbox struct {
 	Callbacks bool
 	Mails     []MailKind
+	Channels  Channels // as the server has them, which a command's own settings may not show
+
+	mailsOwner bool
 }
 
-// New returns the outbox of a shop with these settings.
-func New(c *config.Config) Outbox {
-	o := Outbox{Callbacks: c.CallbackURL != nil}
-	if c.SMTP == nil {
+// New returns the outbox of a shop with these settings and channels.
+func New(c *config.Config, channels Channels) Outbox {
+	owes := func(s config.Switch) bool { return c.Has(s) || channels.Owes(s) }
+	o := Outbox{Callbacks: owes(config.CallbackSwitch), Channels: channels}
+	if !owes(config.MailSwitch) {
 		return o
 	}
+	o.mailsOwner = owes(config.AlertSwitch)
 	o.Mails = []MailKind{Digest}
 	for _, kind := range BuyerMails {
 		if !slices.Contains(c.MailsOff, config.MailName(kind)) {
@@ -33,15 +38,20 @@ func New(c *config.Config) Outbox {
 	return o
 }
 
+// Board returns what raises the shop's alerts.
+func (o Outbox) Board(c *config.Config) alert.Board {
+	return alert.Board{Mail: o.mailsOwner, Gather: 2 * c.RetryBase}
+}
+
 // State is how far the delivery of a message or mail has come.
 type State string
 
 // The states of a delivery.
 const (
-	Off       State = "off"       // no callback URL was set
+	Off       State = "off"       // callbacks were off
 	Owed      State = "owed"      // not yet delivered; its job has the attempts and the last error
 	Sent      State = "sent"      // accepted by the other side
-	Skipped   State = "skipped"   // a mail that was no longer true when its time came
+	Skipped   State = "skipped"   // it was no longer true, or no longer wanted, when its time came
 	Dismissed State = "dismissed" // the owner gave up on it
 )
 

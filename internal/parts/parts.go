@@ -54,10 +54,14 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("read the database's state: %w", err)
 	}
+	channels, err := outbox.ReadChannels(d.Read(ctx))
+	if err != nil {
+		return nil, err
+	}
 	p := &Parts{Config: c, DB: d, Log: log, Metrics: metrics.New(d)}
 	p.Stripe = client.FromConfig(c, d.Now, p.Metrics.StripeRequest)
-	p.Outbox = outbox.New(c)
-	p.Alerts = alert.Board{Mail: c.SMTP != nil && c.OwnerEmail != nil, Gather: 2 * c.RetryBase}
+	p.Outbox = outbox.New(c, channels)
+	p.Alerts = p.Outbox.Board(c)
 	p.Ledger = &ledger.Ledger{
 		Outbox: p.Outbox,
 		Alerts: p.Alerts,

@@ -21,8 +21,15 @@ import (
 	"paidonce/internal/outbox"
 )
 
-// Slots is how many callbacks are under way at once.
-const Slots = 16
+const (
+	// Slots is how many callbacks are under way at once, while the app answers.
+	Slots = 16
+	// SpareSlots is how many more there can be while it does not. One opens each stall and is free again by the
+	// time-out, so they never run out.
+	SpareSlots = int(timeout/stall) + 2
+
+	stall = 500 * time.Millisecond
+)
 
 // Job describes the job that delivers a message to the shop's app.
 func Job(d *db.DB, c *config.Config) (job.Descriptor, error) {
@@ -30,8 +37,9 @@ func Job(d *db.DB, c *config.Config) (job.Descriptor, error) {
 		Kind:        job.Callback,
 		Title:       "A callback to your shop's app",
 		StuckTitle:  "Your shop’s app has not accepted a message",
-		PluralTitle: "Callbacks to your app",
 		Slots:       Slots,
+		SpareSlots: SpareSlots,
+		Stall: stall,
 		Sends:       true,
 		Forever:     true,
 		About:       aboutMessage,
@@ -39,7 +47,7 @@ func Job(d *db.DB, c *config.Config) (job.Descriptor, error) {
 		Erase:       messagesOf,
 	}
 	if c.CallbackURL == nil {
-		descriptor.MissingSetting = "PAIDONCE_CALLBACK_URL"
+		descriptor.MissingSetting = string(config.CallbackSwitch)
 		return descriptor, nil
 	}
 	signer, err := webhooks.NewWebhook(string(c.CallbackSecret))
@@ -76,9 +84,24 @@ type sender struct {
 
 // run delivers one message. Only a 2xx answer accepts it.
 func (s *sender) run(ctx context.Context, j job.Job, finish job.Finish) error {
-	m, err := outbox.MessageAt(s.db.Read(ctx), j.Subject)
+	q := s.db.Read(ctx)
+	m, err := outbox.MessageAt(q, j.Subject)
 	if err != nil {
 		return fmt.Errorf("read the message: %w", err)
+	}
+	// A message that goes out of turn may be the last that the app acts on, so it must be true today.
+	sequel, err := outbox.SequelOf(q, m)
+	if err != nil {
+		return err
+	}
+	if sequel.Overtaken && sequel.Undone {
+		return finish(func(tx *db.Tx) error { return outbox.SettleMessage(tx, j.Subject, outbox.Skipped) })
+	}
+	if sequel.Overtaken {
+		m.Data, err = currentData(q, m)
+		if err != nil {
+			return err
+		}
 	}
 	r, err := s.request(ctx, m)
 	if err != nil {

@@ -112,7 +112,7 @@ func (m *Mailer) gather(ctx context.Context, now time.Time, last int64) (outbox.
 }
 
 // queueDigest records a new digest and returns its seq, or 0 if no alert is due. The Message-ID is a hash of the
-// first alerts. A restored database therefore sends the same ID again, and mail programs hide the repeat.
+// first alerts. A restored database therefore sends the same ID again, by which a repeat can be told.
 func (m *Mailer) queueDigest(tx *db.Tx, now time.Time, last int64) (int64, error) {
 	names, err := alert.DueNames(tx, now, gatherBatch)
 	if len(names) == 0 {

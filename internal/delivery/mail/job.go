@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/outbox"
@@ -15,8 +16,7 @@ func (m *Mailer) BuyerJob() job.Descriptor {
 		Kind:           job.Mail,
 		Title:          "A mail to a buyer",
 		StuckTitle:     "A mail to a buyer has not gone out",
-		PluralTitle:    "Mails to buyers",
-		MissingSetting: m.missingSetting(),
+		MissingSetting: m.missing(config.MailSwitch),
 		Run:            m.send,
 		Slots:          buyerSlots,
 		Sends:          true,
@@ -32,8 +32,7 @@ func (m *Mailer) OwnerJob() job.Descriptor {
 		Kind:           job.OwnerMail,
 		Title:          "A mail to you",
 		StuckTitle:     "A mail to you has not gone out",
-		PluralTitle:    "Mails to you",
-		MissingSetting: m.missingSetting(),
+		MissingSetting: m.missing(config.MailSwitch, config.AlertSwitch),
 		Run:            m.send,
 		Slots:          1,
 		Sends:          true,
@@ -49,16 +48,19 @@ func (m *Mailer) DigestJob() job.Descriptor {
 		Kind:           job.Digest,
 		Title:          "Gathering alerts for you",
 		StuckTitle:     "Your alerts could not be gathered",
-		MissingSetting: m.missingSetting(),
+		MissingSetting: m.missing(config.MailSwitch, config.AlertSwitch),
 		Run:            m.digest,
 		Slots:          1,
 		Unmailed:       true,
 	}
 }
 
-func (m *Mailer) missingSetting() string {
-	if m.Config.SMTP == nil {
-		return "PAIDONCE_SMTP_URL"
+// missing names the first of these settings that the shop lacks, if any.
+func (m *Mailer) missing(needed ...config.Switch) string {
+	for _, setting := range needed {
+		if !m.Config.Has(setting) {
+			return string(setting)
+		}
 	}
 	return ""
 }

@@ -133,6 +133,7 @@ func (m *Mailer) message(owed outbox.Mail, letter Letter) (*gomail.Msg, error) {
 	}
 	message.Subject(letter.Subject)
 	message.SetMessageIDWithValue(owed.ID + "@" + domainOf(c.MailFrom))
+	message.SetGenHeader("X-PM-KeepID", "true") // Postmark replaces the Message-ID unless it is told not to.
 	// These keep out-of-office replies away; the second is for Exchange.
 	message.SetGenHeader("Auto-Submitted", "auto-generated")
 	message.SetGenHeader(gomail.HeaderXAutoResponseSuppress, "OOF, AutoReply")

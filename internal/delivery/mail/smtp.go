@@ -128,16 +128,17 @@ func (r relay) notConnected(err error) error {
 	return r.failure("%s.", text.Trouble(err, r.user, r.password))
 }
 
-// notSent describes a mail that was not accepted. Only a 5xx about its recipient
-// or its content is permanent. One about the sender or the sign-in is a mistake
-// in the settings, and every mail should go out by itself once that is mended.
+// notSent describes a mail that was not accepted. Only a refused recipient is
+// permanent. Any other 5xx may be about the sender, its sign-in or its quota, at
+// whatever stage it comes, and every mail should go out by itself once that is mended.
 func (r relay) notSent(err error) error {
 	refusal, ok := errors.AsType[*gomail.SendError](err)
 	if !ok || refusal.ErrorCode() == 0 {
 		return r.failure("broke off before it had accepted the mail.")
 	}
-	serverText, _, _ := strings.Cut(strings.TrimPrefix(refusal.Error(), refusal.Reason.String()+": "), ", affected ")
-	serverText = r.excerpt(strings.NewReplacer(`\n`, " ", `"`, "").Replace(serverText))
+	reply, _, _ := strings.Cut(strings.TrimPrefix(refusal.Error(), refusal.Reason.String()+": "), ", affected ")
+	reply = strings.NewReplacer(`\n`, " ", `"`, "").Replace(reply)
+	serverText := r.excerpt(reply)
 	const signInRequired = 530
 	switch code := refusal.ErrorCode(); {
 	case code < 500:
@@ -149,10 +150,10 @@ func (r relay) notSent(err error) error {
 		)
 	case refusal.Reason == gomail.ErrSMTPMailFrom:
 		return r.failure("refused the sender, so check PAIDONCE_MAIL_FROM. It said “%s”", serverText)
-	case refusal.Reason == gomail.ErrSMTPRcptTo:
+	case refusal.Reason == gomail.ErrSMTPRcptTo && refusesRecipient(reply):
 		return job.Permanent(r.failure("refused the recipient. It said “%s”", serverText))
 	}
-	return job.Permanent(r.failure("refused the mail. It said “%s”", serverText))
+	return r.failure("refused the mail, so check your account there and PAIDONCE_MAIL_FROM. It said “%s”", serverText)
 }
 
 func (r relay) excerpt(serverText string) string { return text.Excerpt(serverText, r.user, r.password) }

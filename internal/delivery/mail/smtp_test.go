@@ -52,7 +52,7 @@ func (p *provider) at(command string) error {
 	if !p.signedIn {
 		return &smtp.SMTPError{Code: 530, Message: "sign in first"}
 	} else if command == p.refuseAt {
-		return &smtp.SMTPError{Code: p.refuseWith, Message: "not for <SECRETbuyer@example.com>"}
+		return &smtp.SMTPError{Code: p.refuseWith, Message: "no such user <SECRETbuyer@example.com>"}
 	}
 	return nil
 }
@@ -125,9 +125,9 @@ func TestRelay(t *testing.T) {
 		"no sign-in":              {provider{}, func(r *relay) { r.user = "" }, "wants a sign-in", false},
 		"sender refused":          {provider{refuseAt: "MAIL", refuseWith: 553}, asIs, "check PAIDONCE_MAIL_FROM", false},
 		"recipient put off":       {provider{refuseAt: "RCPT", refuseWith: 450}, asIs, "for now", false},
-		"recipient refused":       {provider{refuseAt: "RCPT", refuseWith: 550}, asIs, "said “550 5.0.0 not for <[address]>”", true},
+		"recipient refused":       {provider{refuseAt: "RCPT", refuseWith: 550}, asIs, "said “550 5.0.0 no such user <[address]>”", true},
 		"content put off":         {provider{refuseAt: "DATA", refuseWith: 451}, asIs, "for now", false},
-		"content refused":         {provider{refuseAt: "DATA", refuseWith: 554}, asIs, "refused the mail", true},
+		"content refused":         {provider{refuseAt: "DATA", refuseWith: 554}, asIs, "refused the mail", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -41,7 +41,7 @@ func (a Alert) Job() (key job.Key, ok bool) {
 
 // Board raises alerts.
 type Board struct {
-	Mail   bool          // the owner can be mailed
+	Mail   bool          // alerts are owed to the owner by mail
 	Gather time.Duration // how long a digest waits for more alerts
 }
 
@@ -100,6 +100,13 @@ func ResolveJob(tx *db.Tx, key job.Key) error {
 		return err
 	}
 	return Resolve(tx, Dead.For(key.String()))
+}
+
+// ResolveJobs closes the alerts about all jobs of a kind.
+func ResolveJobs(tx *db.Tx, kind job.Kind) error {
+	err := tx.Exec(`UPDATE alerts SET state = 'resolved', mail_ms = NULL
+		WHERE state = 'open' AND kind IN (?, ?) AND about GLOB ? || '-*'`, Dead, Failing, kind)
+	return db.Wrap(err, "resolve the alerts about %s jobs", kind)
 }
 
 // Dismiss hides an alert at the owner's wish, and reports whether it was open.

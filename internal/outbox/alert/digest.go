@@ -42,3 +42,8 @@ func CountInDigest(q db.Querier, digest int64) (int, error) {
 	n, err := db.Value[int](q, `SELECT count(*) FROM alerts WHERE mail = ?`, digest)
 	return n, db.Wrap(err, "count the alerts in digest %d", digest)
 }
+
+// MailNone takes every alert off the list of those to be mailed.
+func MailNone(tx *db.Tx) error {
+	return db.Wrap(tx.Exec(`UPDATE alerts SET mail_ms = NULL WHERE mail_ms IS NOT NULL`), "call off the alerts' mails")
+}

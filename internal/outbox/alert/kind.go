@@ -16,6 +16,7 @@ const (
 	Failing        Kind = "failing"         // the job's key
 	Refused        Kind = "refused"         // the cause of refusing webhooks
 	CatchUp        Kind = "catchup"         // what catch-up found wrong
+	SettingMissing Kind = "setting_missing" // the setting, and when it went missing
 )
 
 // kinds describes every kind, the most pressing first.
@@ -26,6 +27,7 @@ var kinds = []struct {
 	{Dispute, "A payment is disputed"},
 	{Duplicate, "A buyer paid twice"},
 	{FulfilledTwice, "One payment was fulfilled twice"},
+	{SettingMissing, "A setting has gone missing"},
 	{Dead, "Some work has stopped"},
 	{Failing, "Some work keeps failing"},
 	{Unfulfilled, "A paid order was never fulfilled"},

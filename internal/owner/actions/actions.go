@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
+	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/job/history"
@@ -29,6 +29,9 @@ type Result struct {
 	Changed bool    `json:"changed"` // false if there was nothing left to do
 	Text    string  `json:"text"`
 	Job     job.Key `json:"-"` // the work that it set going, if any
+
+	failures int // of Job, until then
+	retried []attempt // all the work that RetryAll set going
 }
 
 // A Refusal says, for the owner to read, why an action cannot be taken.
@@ -44,10 +47,10 @@ func (a Actions) write(ctx context.Context, act func(*db.Tx) (Result, error)) (r
 	return result, err
 }
 
-// canRun refuses work that nothing would run.
+// canRun refuses work that the server would not run. A command may lack a setting that the server has.
 func (a Actions) canRun(kind job.Kind) error {
 	d, err := a.Jobs.Get(kind)
-	if d.MissingSetting != "" {
+	if d.MissingSetting != "" && a.Outbox.Channels[config.Switch(d.MissingSetting)] != outbox.ChannelOn {
 		return Refusal("This cannot be sent, because " + d.MissingSetting + " is not set.")
 	}
 	return err
@@ -121,33 +124,4 @@ func (a Actions) Dismiss(ctx context.Context, id alert.ID) (Result, error) {
 		}
 		return result, nil
 	})
-}
-
-// Await waits until the work that an action set going has been tried, or for at
-// most patience, and adds the outcome to its result. It sees only the commits of
-// this process. A Refusal tells of an attempt that failed.
-func (a Actions) Await(ctx context.Context, r Result, patience time.Duration) (Result, error) {
-	for timeout := time.After(patience); r.Job.Kind != ""; {
-		changed := a.DB.Changed()
-		j, err := db.Maybe(job.Get(a.DB.Read(ctx), r.Job))
-		switch {
-		case err != nil:
-			return r, err
-		case j == nil:
-			r.Text += " It is done."
-			return r, nil
-		case j.State == job.Blocked:
-			r.Text += " It waits for an earlier message about the same purchase."
-			return r, nil
-		case j.State == job.Dead || j.Attempts > 0 && j.RunAt.After(a.DB.Now()):
-			return r, Refusal("It was tried just now, and failed: " + j.LastError)
-		}
-		select {
-		case <-changed:
-		case <-timeout:
-			r.Text += " It is under way: reload in a moment to see how it went."
-			return r, nil
-		}
-	}
-	return r, nil
 }

@@ -36,17 +36,8 @@ func (a Actions) ResendCallback(ctx context.Context, id string, offered time.Tim
 		if m.Callback == outbox.Owed {
 			return a.retry(tx, m.Job())
 		}
-		if m.Type == outbox.OrderPaid {
-			o, err := ledger.OrderOf(tx, m.Sale)
-			if err != nil {
-				return Result{}, err
-			}
-			if o.Status != ledger.Paid {
-				return Result{}, Refusal(
-					"This message tells your app to fulfil the order, " +
-						"and the order no longer stands as paid. It was not sent.",
-				)
-			}
+		if err := stillTrue(tx, m); err != nil {
+			return Result{}, err
 		}
 		if err := outbox.SettleMessage(tx, m.Seq, outbox.Owed); err != nil {
 			return Result{}, err
@@ -57,6 +48,23 @@ func (a Actions) ResendCallback(ctx context.Context, id string, offered time.Tim
 		result := Result{Changed: true, Text: "The message was queued for your app.", Job: m.Job()}
 		return result, m.Job().Note(tx, history.Action, "The owner had this sent again.")
 	})
+}
+
+// stillTrue returns a Refusal if a message announces something that has since been undone.
+func stillTrue(q db.Querier, m outbox.Message) error {
+	if m.Type == outbox.OrderPaid {
+		o, err := ledger.OrderOf(q, m.Sale)
+		if err != nil || o.Status == ledger.Paid {
+			return err
+		}
+		return Refusal("This message tells your app to fulfil the order, " +
+			"and the order no longer stands as paid. It was not sent.")
+	}
+	sequel, err := outbox.SequelOf(q, m)
+	if err != nil || !sequel.Undone {
+		return err
+	}
+	return Refusal("A later message about this order says the opposite, so this one was not sent. Send the later one.")
 }
 
 // CanSendReceipt returns a Refusal unless an order's buyer can be sent a receipt.

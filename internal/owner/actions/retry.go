@@ -37,7 +37,7 @@ func (a Actions) retry(tx *db.Tx, key job.Key) (Result, error) {
 	if err := alert.Resolve(tx, alert.Dead.For(key.String())); err != nil {
 		return Result{}, err
 	}
-	result := Result{Changed: true, Text: "Set to run again.", Job: key}
+	result := Result{Changed: true, Text: "Set to run again.", Job: key, failures: j.Attempts}
 	return result, key.Note(tx, history.Action, "The owner retried this.")
 }
 
@@ -46,7 +46,7 @@ const retryBatch = 100
 
 // RetryAll is Retry for every job that can run.
 func (a Actions) RetryAll(ctx context.Context) (Result, error) {
-	total := 0
+	var retried []attempt
 	for last := (job.Key{}); ; {
 		jobs, err := job.FailedAfter(a.DB.Read(ctx), last, retryBatch)
 		if err != nil {
@@ -55,7 +55,7 @@ func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 		if len(jobs) == 0 {
 			break
 		}
-		var woken int
+		var woken []attempt
 		err = a.DB.Write(ctx, func(tx *db.Tx) error {
 			for _, j := range jobs {
 				result, err := a.retry(tx, j.Key)
@@ -66,7 +66,7 @@ func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 					return err
 				}
 				if result.Changed {
-					woken++
+					woken = append(woken, attempt{j.Key, result.failures})
 				}
 			}
 			return nil
@@ -74,13 +74,13 @@ func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		total += woken
+		retried = append(retried, woken...)
 		last = jobs[len(jobs)-1].Key
 	}
-	if total == 0 {
+	if len(retried) == 0 {
 		return Result{Text: "There is nothing that can be retried now."}, nil
 	}
-	return Result{Changed: true, Text: fmt.Sprintf("Set to run again: %d.", total)}, nil
+	return Result{Changed: true, Text: fmt.Sprintf("Set to run again: %d.", len(retried)), retried: retried}, nil
 }
 
 // GiveUp ends a job that is failing or dead. Replay and the resends can bring it back.

@@ -3,13 +3,13 @@ package attention
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/owner/timeline"
 	"paidonce/internal/stripe"
@@ -92,23 +92,7 @@ func (r Reader) Stuck(q db.Querier, limit int) (db.List[Item], error) {
 }
 
 // Stranded says which work is owed but cannot run, because its setting has been removed.
-func (r Reader) Stranded(q db.Querier) (warnings []string, err error) {
-	for _, kind := range r.Jobs {
-		if kind.MissingSetting == "" || kind.PluralTitle == "" {
-			continue
-		}
-		owed, err := job.CountKind(q, kind.Kind)
-		if err != nil {
-			return nil, err
-		}
-		if owed > 0 {
-			warnings = append(warnings, fmt.Sprintf(
-				"%s are still owed (%d), but %s is no longer set. Set it again and restart, and they go out.",
-				kind.PluralTitle, owed, kind.MissingSetting))
-		}
-	}
-	return warnings, nil
-}
+func (r Reader) Stranded(q db.Querier) ([]string, error) { return outbox.Stranded(q) }
 
 func describeEach[T any](q db.Querier, list []T, describe func(db.Querier, T) (Item, error)) (items []Item, err error) {
 	items = make([]Item, len(list))

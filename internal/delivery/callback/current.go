@@ -1,0 +1,28 @@
+package callback
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"paidonce/internal/db"
+	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
+	"paidonce/internal/stripe"
+)
+
+// currentData returns a message's order or subscription as it now is.
+func currentData(q db.Querier, m outbox.Message) (jsontext.Value, error) {
+	var current any
+	var err error
+	if m.Type == outbox.SubscriptionChanged {
+		current, err = db.One(q, ledger.SubscriptionFields, ledger.SelectSubscriptions+` WHERE sale = ?`, m.Sale)
+	} else {
+		current, err = ledger.OrderOf(q, m.Sale)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the present state for message %s: %w", m.ID, err)
+	}
+	return json.Marshal(current, stripe.Lenient, json.Deterministic(true))
+}
