@@ -435,7 +435,7 @@ components:
         livemode: {type: boolean}
         data: {$ref: "#/components/schemas/MessageData"}
     MessageData:
-      description: The order or subscription as it was when the message was recorded
+      description: The order or subscription as it was when the message was recorded. A callback that goes out of turn carries the present state.
       oneOf: [{$ref: "#/components/schemas/Order"}, {$ref: "#/components/schemas/Subscription"}]
     EventList:
       type: object
