@@ -56,8 +56,8 @@ type Job struct {
 	RunAt        time.Time
 	Attempts     int // that have failed
 	FailingSince time.Time
-	FailedAt time.Time // the latest failure, or zero if the time since then was not spent trying
-	Tried time.Duration // for how long it had been tried at that failure
+	FailedAt     time.Time     // the latest failure, or zero if the time since then was not spent trying
+	Tried        time.Duration // for how long it had been tried at that failure
 	LastError    string
 	Preloaded    []byte // see Descriptor.Preload
 }

@@ -34,17 +34,17 @@ const (
 // Job describes the job that delivers a message to the shop's app.
 func Job(d *db.DB, c *config.Config) (job.Descriptor, error) {
 	descriptor := job.Descriptor{
-		Kind:        job.Callback,
-		Title:       "A callback to your shop's app",
-		StuckTitle:  "Your shop’s app has not accepted a message",
-		Slots:       Slots,
+		Kind:       job.Callback,
+		Title:      "A callback to your shop's app",
+		StuckTitle: "Your shop’s app has not accepted a message",
+		Slots:      Slots,
 		SpareSlots: SpareSlots,
-		Stall: stall,
-		Sends:       true,
-		Forever:     true,
-		About:       aboutMessage,
-		GiveUp:      func(tx *db.Tx, j job.Job) error { return outbox.SettleMessage(tx, j.Subject, outbox.Dismissed) },
-		Erase:       messagesOf,
+		Stall:      stall,
+		Sends:      true,
+		Forever:    true,
+		About:      aboutMessage,
+		GiveUp:     func(tx *db.Tx, j job.Job) error { return outbox.SettleMessage(tx, j.Subject, outbox.Dismissed) },
+		Erase:      messagesOf,
 	}
 	if c.CallbackURL == nil {
 		descriptor.MissingSetting = string(config.CallbackSwitch)

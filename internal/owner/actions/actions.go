@@ -30,8 +30,8 @@ type Result struct {
 	Text    string  `json:"text"`
 	Job     job.Key `json:"-"` // the work that it set going, if any
 
-	failures int // of Job, until then
-	retried []attempt // all the work that RetryAll set going
+	failures int       // of Job, until then
+	retried  []attempt // all the work that RetryAll set going
 }
 
 // A Refusal says, for the owner to read, why an action cannot be taken.
