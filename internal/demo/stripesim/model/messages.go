@@ -42,6 +42,13 @@ type MessageData struct {
 	Seats     int64  `json:"quantity"`
 	PeriodEnd int64  `json:"current_period_end"`
 	CancelAt  int64  `json:"cancel_at"`
+	Pause     Pause  `json:"pause_collection"`
+	Access    bool   `json:"access"`
+}
+
+// Pause is a subscription's pause_collection.
+type Pause struct {
+	Behavior stripesim.PauseBehavior `json:"behavior"`
 }
 
 // Dispute is a dispute as a message lists it.
@@ -54,10 +61,17 @@ type Dispute struct {
 // an order gets is left to CheckOrders.
 func (h *History) CheckMessages(messages []Message, withKey bool) error {
 	byOrder, bySubscription := map[string][]Message{}, map[string][]Subscription{}
+	latest := map[string]MessageData{}
 	for _, m := range messages {
 		if m.Type == SubscriptionChanged {
 			terms := Subscription{m.Data.ID, m.Data.Status, m.Data.Plan, m.Data.Seats, m.Data.PeriodEnd, m.Data.CancelAt}
-			bySubscription[terms.ID] = append(bySubscription[terms.ID], terms)
+			earlier, before := bySubscription[terms.ID], latest[terms.ID]
+			latest[terms.ID] = m.Data
+			// The same terms come twice in a row when only access or the pause has changed.
+			sameTerms := len(earlier) > 0 && earlier[len(earlier)-1] == terms
+			if !sameTerms || before.Access == m.Data.Access && before.Pause == m.Data.Pause {
+				bySubscription[terms.ID] = append(earlier, terms)
+			}
 		} else {
 			byOrder[m.Order.key()] = append(byOrder[m.Order.key()], m)
 		}
