@@ -40,6 +40,7 @@ func post[Request, Result any](write func(context.Context, Request) (Result, err
 var writeStatuses = map[billing.Code]int{
 	billing.InvalidParameter:  http.StatusBadRequest,
 	billing.StripeRefused:     http.StatusBadRequest,
+	billing.NoCustomer:        http.StatusNotFound,
 	billing.ReferenceConflict: http.StatusConflict,
 	billing.AlreadyPaid:       http.StatusConflict,
 	billing.OutcomeUnknown:    http.StatusBadGateway,
@@ -79,6 +80,8 @@ func badBody(err error) error {
 			"There is no field %.100q. docs/openapi.yaml lists them.",
 			fieldAt(e.JSONPointer),
 		)
+	case errors.Is(err, billing.ErrBadParams):
+		return invalid("The field stripe %v.", e.Err)
 	case errors.Is(err, billing.ErrNotPositive):
 		return invalid(
 			"The field %s %v, with no quotes or decimal point.",

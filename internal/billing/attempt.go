@@ -5,13 +5,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/stripe/stripe-go/v82/form"
 
 	"paidonce/internal/clock"
 	"paidonce/internal/db"
@@ -47,6 +44,14 @@ func (a *attempt) run(ctx context.Context) (o object, err error) {
 	a.rec, err = load(a.DB.Read(ctx), a.scope, a.reference)
 	if err != nil {
 		return object{}, err
+	}
+	if a.scope == saleScope && a.rec.state != created {
+		if err := a.recoverForgotten(ctx, a.path); err != nil {
+			return object{}, a.explain(err)
+		}
+		if a.rec, err = load(a.DB.Read(ctx), a.scope, a.reference); err != nil {
+			return object{}, err
+		}
 	}
 	for range maxSteps {
 		o, err = a.step(ctx)
@@ -92,7 +97,7 @@ func (a *attempt) step(ctx context.Context) (object, error) {
 
 // reread returns the record's object as it now is, unless it must be replaced.
 func (a *attempt) reread(ctx context.Context) (object, error) {
-	o, err := read(a.Stripe.Get(ctx, a.path+"/"+url.PathEscape(string(a.rec.object)), nil))
+	o, err := read(a.Stripe.Get(ctx, a.objectPath(a.rec.object), nil))
 	if err != nil || o.Status != stripe.Expired {
 		return o, err
 	}
@@ -107,67 +112,18 @@ func (a *attempt) reread(ctx context.Context) (object, error) {
 	return object{}, errAgain
 }
 
-// A listing is one of Stripe's lists with a filter.
-type listing struct {
-	path  string
-	query url.Values
-}
-
-// listings returns where an object of the reference could be.
-func (a *attempt) listings() []listing {
-	// Stripe can finish a request long after answering it with 500.
-	window := url.Values{
-		"created[gte]": {strconv.FormatInt(a.rec.since.Unix(), 10)},
-		"created[lte]": {strconv.FormatInt(a.rec.sent.Add(keyLife).Unix(), 10)},
-	}
-	ofPayment := listing{refundsPath, url.Values{"payment_intent": {a.payment}}}
-	// After a refusal the reference's earlier body may have been for another
-	// payment, or for the other kind of object.
-	anyBody := a.rec.state == refused
-	switch {
-	case a.scope == refundScope && anyBody:
-		return []listing{ofPayment, {refundsPath, window}}
-	case a.scope == refundScope:
-		return []listing{ofPayment}
-	case anyBody:
-		return []listing{{sessionsPath, window}, {intentsPath, window}}
-	case a.rec.state == unsent:
-		return nil
-	}
-	return []listing{{a.path, window}}
-}
-
-// search returns the reference's object, or nil if Stripe has none that counts.
-// It uses lists, because Stripe's search API lags behind writes.
-func (a *attempt) search(ctx context.Context) (*object, error) {
-	for _, list := range a.listings() {
-		for answer, err := range a.Stripe.List(ctx, list.path, list.query) {
-			o, err := read(answer, err)
-			if err != nil {
-				return nil, err
-			}
-			// A session's own PaymentIntent has the reference too, but no digest.
-			ours := a.scope == refundScope || o.Metadata[digestKey] != ""
-			if ours && o.Metadata[a.scope.referenceKey()] == a.reference && o.Status != stripe.Expired {
-				return &o, nil
-			}
-		}
-	}
-	return nil, nil
-}
-
 // send saves the request in the record, sends it to Stripe, and saves the outcome.
 func (a *attempt) send(ctx context.Context) (object, error) {
 	rec, now := a.rec, a.DB.Now()
 	inDoubt := rec.state == unknown
 	if !inDoubt || rec.form == "" {
-		params, err := a.params(ctx, stripe.Metadata{a.scope.referenceKey(): a.reference, digestKey: a.digest})
+		params, err := a.params(ctx, a.scope.marks(a.reference, a.digest))
 		if err != nil {
 			return object{}, err
 		}
-		var values form.Values
-		form.AppendTo(&values, params)
-		rec.form = values.Encode()
+		if rec.form, err = encodeForm(params, a.extra); err != nil {
+			return object{}, err
+		}
 		rec.email = a.email
 	}
 	if rec.state == unsent {
@@ -252,7 +208,7 @@ func (a *attempt) adopt(ctx context.Context, o object) error {
 	rec := a.rec
 	rec.state = created
 	rec.object = o.ID
-	rec.digest = cmp.Or(o.Metadata[digestKey], a.digest)
+	rec.digest = cmp.Or(o.Metadata[scopeKeys[a.scope].digest], a.digest)
 	if err := a.save(ctx, rec); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package billing creates Checkout Sessions, PaymentIntents and refunds at Stripe, once for each of the shop's
+// Package billing creates Checkout Sessions, PaymentIntents, captures and refunds at Stripe, once for each of the shop's
 // references.
 //
 // Three safeguards keep a repeated request from creating a second object:
@@ -19,6 +19,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
+	"net/url"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -33,28 +35,6 @@ import (
 // timeLimit bounds one request, with all its reads and retries.
 const timeLimit = 50 * time.Second
 
-// scope is a set of references. Sessions and PaymentIntents share one, since
-// either takes the money for a sale.
-type scope string
-
-const (
-	saleScope   scope = "sale"
-	refundScope scope = "refund"
-)
-
-// The metadata that is written beside the shop's own.
-const (
-	refundKey = "paidonce_refund"  // a refund's reference; a sale's is stripe.ReferenceKey
-	digestKey = "paidonce_request" // tells the same request from another, without the record
-)
-
-func (s scope) referenceKey() string {
-	if s == refundScope {
-		return refundKey
-	}
-	return stripe.ReferenceKey
-}
-
 // Where at Stripe each kind of object is created and listed.
 var (
 	sessionsPath = client.Resources[stripe.KindSession].Path
@@ -65,10 +45,11 @@ var (
 // request is what a caller asked for, checked and tidied.
 type request struct {
 	scope     scope
-	path      string
+	path      string // where it is posted
 	reference string
 	email     string
-	payment   string // that a refund is of
+	payment   string // that a refund or a capture is of
+	extra     Params // the caller's further parameters for Stripe
 	digest    string
 
 	// params returns the SDK's parameters, given the metadata that marks the object.
@@ -85,6 +66,7 @@ type object struct {
 	URL          stripe.Text     `json:"url"`
 	ExpiresAt    stripe.Time     `json:"expires_at"`
 	ClientSecret stripe.Text     `json:"client_secret"`
+	Received     int64           `json:"amount_received"`
 	Amount       int64           `json:"amount"`
 	Currency     money.Currency  `json:"currency"`
 }
@@ -96,15 +78,18 @@ type Writer struct {
 	Stripe *client.Client // nil without a key
 	Log    *slog.Logger
 
-	flights singleflight.Group // by reference; only one server runs on a database
+	flights    singleflight.Group // by reference; only one server runs on a database
+	recoveries sync.Map           // a *recovery by path
+	prices     priceCache
 }
+
+var errNoKey = errorf(NoStripeKey, "Writes to Stripe are off. To turn them on, set STRIPE_SECRET_KEY and restart.")
 
 // write returns the one object of a request's reference, as it now is. body is
 // the tidied request, whose JSON must stay the same from release to release.
 func (w *Writer) write(ctx context.Context, req request, body any) (object, error) {
 	if w.Stripe == nil {
-		return object{}, errorf(NoStripeKey,
-			"Writes to Stripe are off. To turn them on, set STRIPE_SECRET_KEY and restart.")
+		return object{}, errNoKey
 	}
 	canonical, err := json.Marshal(body, json.Deterministic(true))
 	if err != nil {
@@ -132,4 +117,12 @@ func (w *Writer) write(ctx context.Context, req request, body any) (object, erro
 		}
 	}
 	return object{}, ctx.Err()
+}
+
+// objectPath returns where the object that the request makes or changes is read.
+func (r request) objectPath(id stripe.ID) string {
+	if r.scope == captureScope {
+		return intentsPath + "/" + url.PathEscape(string(id))
+	}
+	return r.path + "/" + url.PathEscape(string(id))
 }

@@ -3,17 +3,13 @@ package billing
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	sdk "github.com/stripe/stripe-go/v82"
 
 	"paidonce/internal/stripe"
-	"paidonce/internal/stripe/client"
 )
 
 const (
@@ -38,11 +34,13 @@ type SessionRequest struct {
 	TrialDays           int64           `json:"trial_days,omitzero"`
 	AllowPromotionCodes bool            `json:"allow_promotion_codes,omitzero"`
 	CaptureMethod       string          `json:"capture_method,omitzero"`
+	Stripe              Params          `json:"stripe,omitempty"`
 }
 
 // Item is a line of a session: a price of the catalogue, or one given in place.
 type Item struct {
 	Price     string     `json:"price,omitzero"`
+	Plan      string     `json:"plan,omitzero"` // a price's lookup key
 	PriceData *PriceData `json:"price_data,omitzero"`
 	Quantity  Positive   `json:"quantity"`
 }
@@ -57,10 +55,11 @@ type PriceData struct {
 
 // Session is a Checkout Session as it now is. Its JSON is the public API.
 type Session struct {
-	ID        stripe.ID     `json:"id"`
-	Status    stripe.Status `json:"status"`
-	URL       stripe.Text   `json:"url"` // while it is open
-	ExpiresAt stripe.Time   `json:"expires_at"`
+	ID           stripe.ID     `json:"id"`
+	Status       stripe.Status `json:"status"`
+	URL          stripe.Text   `json:"url"`           // while it is open
+	ClientSecret stripe.Text   `json:"client_secret"` // of an embedded session, while it is open
+	ExpiresAt    stripe.Time   `json:"expires_at"`
 }
 
 // Session returns the reference's Checkout Session, and creates one if it has
@@ -69,16 +68,17 @@ func (w *Writer) Session(ctx context.Context, r SessionRequest) (Session, error)
 	if err := r.tidy(); err != nil {
 		return Session{}, err
 	}
-	req := request{scope: saleScope, path: sessionsPath, reference: r.Reference, email: r.CustomerEmail}
+	req := request{scope: saleScope, path: sessionsPath, reference: r.Reference, extra: r.Stripe}
+	req.email = cmp.Or(r.CustomerEmail, r.Stripe["customer_email"])
 	req.params = func(ctx context.Context, ownMetadata stripe.Metadata) (any, error) {
-		mode, err := r.mode(ctx, w.Stripe)
-		return r.params(mode, ownMetadata), err
+		mode, lines, err := w.lines(ctx, &r)
+		return r.params(mode, lines, ownMetadata), err
 	}
 	o, err := w.write(ctx, req, r)
 	if o.Status != stripe.Open {
-		o.URL = ""
+		o.URL, o.ClientSecret = "", ""
 	}
-	return Session{o.ID, o.Status, o.URL, o.ExpiresAt}, err
+	return Session{ID: o.ID, Status: o.Status, URL: o.URL, ClientSecret: o.ClientSecret, ExpiresAt: o.ExpiresAt}, err
 }
 
 func (r *SessionRequest) tidy() error {
@@ -89,7 +89,8 @@ func (r *SessionRequest) tidy() error {
 		r.Items[i].tidy(&c, fmt.Sprintf("items[%d]", i))
 	}
 	c.url("success_url", &r.SuccessURL)
-	c.require(r.SuccessURL != "", "success_url", "is required")
+	// A session that is embedded in the shop's page takes a return_url instead.
+	c.require(r.SuccessURL != "" || r.Stripe["ui_mode"] != "", "success_url", "is required")
 	c.url("cancel_url", &r.CancelURL)
 	c.choice("mode", &r.Mode, paymentMode, subscriptionMode)
 	c.text("customer", &r.Customer, maxName)
@@ -110,13 +111,16 @@ func (r *SessionRequest) tidy() error {
 	c.require(r.TrialDays == 0 || r.Mode != paymentMode, "trial_days", "is for subscription mode only")
 	c.captureMethod(&r.CaptureMethod)
 	c.require(r.CaptureMethod == "" || r.statedMode() == paymentMode, "capture_method", "is for payment mode only")
+	c.params(r.Stripe)
 	return c.err()
 }
 
 func (item *Item) tidy(c *checker, field string) {
 	item.Quantity = cmp.Or(item.Quantity, 1)
 	c.text(field+".price", &item.Price, maxName)
-	c.require((item.Price == "") != (item.PriceData == nil), field, "needs either price or price_data")
+	c.text(field+".plan", &item.Plan, maxName)
+	ways := slices.DeleteFunc([]bool{item.Price != "", item.Plan != "", item.PriceData != nil}, func(given bool) bool { return !given })
+	c.require(len(ways) == 1, field, "needs either price, plan or price_data")
 	if data := item.PriceData; data != nil {
 		field += ".price_data"
 		c.required(field+".name", &data.Name, maxText)
@@ -148,45 +152,50 @@ func (r *SessionRequest) statedMode() string {
 	return ""
 }
 
-// mode asks Stripe whether any price recurs, if the request leaves that open.
-func (r *SessionRequest) mode(ctx context.Context, stripeAPI *client.Client) (string, error) {
-	if mode := r.statedMode(); mode != "" {
-		return mode, nil
+// lines returns the session's mode and its line items. It asks Stripe about each
+// price of the catalogue: whether it recurs, and whether it is metered.
+func (w *Writer) lines(ctx context.Context, r *SessionRequest) (mode string, lines []*lineParams, err error) {
+	mode = r.statedMode()
+	for i, item := range r.Items {
+		field := fmt.Sprintf("items[%d]", i)
+		p := price{ID: item.Price}
+		switch {
+		case item.Plan != "":
+			p, err = w.priceByPlan(ctx, item.Plan, field+".plan")
+		case item.Price != "" && mode != paymentMode:
+			p, err = w.priceByID(ctx, item.Price)
+		}
+		if err != nil {
+			return "", nil, err
+		}
+		if p.Recurring != nil {
+			mode = cmp.Or(mode, subscriptionMode)
+		}
+		line := &lineParams{Price: given(p.ID), PriceData: item.PriceData.params()}
+		switch {
+		case !p.metered():
+			line.Quantity = new(int64(item.Quantity))
+		case item.Quantity > 1:
+			return "", nil, errorf(InvalidParameter, "The field %s.quantity must be left out, because its price is metered.", field)
+		}
+		lines = append(lines, line)
 	}
-	for _, item := range r.Items {
-		if item.Price == "" {
-			continue
-		}
-		answer, err := stripeAPI.Get(ctx, "/v1/prices/"+url.PathEscape(item.Price), nil)
-		if e, ok := errors.AsType[*client.Error](err); ok && !e.Passing {
-			// A restricted key may not be allowed to read prices, so assume payment mode. If that is wrong, or the
-			// price does not exist, Stripe refuses the session with a clear message.
-			break
-		} else if err != nil {
-			return "", err
-		}
-		var price struct {
-			Type string `json:"type"`
-		}
-		if err := json.Unmarshal(answer.JSON, &price, stripe.Lenient); err != nil {
-			return "", err
-		}
-		if price.Type == "recurring" {
-			return subscriptionMode, nil
-		}
-	}
-	return paymentMode, nil
+	return cmp.Or(mode, paymentMode), lines, nil
 }
 
-func (r *SessionRequest) params(mode string, ownMetadata stripe.Metadata) *sdk.CheckoutSessionCreateParams {
+type lineParams = sdk.CheckoutSessionCreateLineItemParams
+
+func (r *SessionRequest) params(mode string, lines []*lineParams, ownMetadata stripe.Metadata) *sdk.CheckoutSessionCreateParams {
 	p := &sdk.CheckoutSessionCreateParams{
-		Mode: &mode, SuccessURL: &r.SuccessURL, CancelURL: given(r.CancelURL), Metadata: merged(r.Metadata, ownMetadata),
-		Customer: given(r.Customer), CustomerEmail: given(r.CustomerEmail), ClientReferenceID: given(r.ClientReferenceID),
+		Mode:                &mode,
+		LineItems:           lines,
+		SuccessURL:          given(r.SuccessURL),
+		CancelURL:           given(r.CancelURL),
+		Metadata:            merged(r.Metadata, ownMetadata),
+		Customer:            given(r.Customer),
+		CustomerEmail:       given(r.CustomerEmail),
+		ClientReferenceID:   given(r.ClientReferenceID),
 		AllowPromotionCodes: given(r.AllowPromotionCodes),
-	}
-	for _, item := range r.Items {
-		p.LineItems = append(p.LineItems, &sdk.CheckoutSessionCreateLineItemParams{
-			Price: given(item.Price), PriceData: item.PriceData.params(), Quantity: new(int64(item.Quantity))})
 	}
 	if len(r.ShippingCountries) > 0 {
 		p.ShippingAddressCollection = &sdk.CheckoutSessionCreateShippingAddressCollectionParams{

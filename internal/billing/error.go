@@ -11,6 +11,7 @@ const (
 	NoStripeKey       Code = "no_stripe_key"      // writes are off
 	ReferenceConflict Code = "reference_conflict" // the reference was used for another request
 	AlreadyPaid       Code = "already_paid"       // the sale has been paid
+	NoCustomer        Code = "no_customer"        // the buyer has no customer at Stripe, and so no portal
 	StripeRefused     Code = "stripe_refused"     // Stripe judged the request, and created nothing
 	StripeUnavailable Code = "stripe_unavailable" // Stripe could not be asked
 	OutcomeUnknown    Code = "outcome_unknown"    // Stripe may or may not have carried the request out

@@ -3,6 +3,7 @@ package billing
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strings"
 
 	"paidonce/internal/ledger"
@@ -57,6 +58,9 @@ func (a *attempt) explain(err error) error {
 	case a.rec.state == created:
 		return errorf(StripeUnavailable,
 			"This reference has %s, which could not be read. %s. Repeat the request later.", a.rec.object, cause)
+	case fromStripe && e.Status == http.StatusPaymentRequired && a.path == intentsPath:
+		// With confirm among its parameters, Stripe creates the PaymentIntent and then fails to charge it.
+		return errorf(StripeRefused, "%s. The payment was declined. Repeat the request to get its PaymentIntent.", cause)
 	case fromStripe && refusedForContent(e):
 		if about := strings.TrimSpace(e.Code + " " + e.Param); about != "" {
 			cause += " [" + about + "]"

@@ -109,7 +109,7 @@ func (c *checker) metadata(m stripe.Metadata) {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		field := fmt.Sprintf("metadata[%.50q]", key)
 		c.require(
-			!slices.Contains([]string{stripe.ReferenceKey, refundKey, digestKey}, key),
+			!isMarkKey(key),
 			field,
 			"is written by paidonce; give reference instead",
 		)

@@ -87,3 +87,10 @@ func Erase(tx *db.Tx, email string) error {
 	err := tx.Exec(`UPDATE writes SET form = NULL, email_key = NULL WHERE email_key = ?`, ledger.Fold(email))
 	return db.Wrap(err, "erase a buyer's stored requests")
 }
+
+// lastSent returns when we last asked for a sale's object whose ID has a prefix, or the zero time.
+func lastSent(q db.Querier, prefix string) (time.Time, error) {
+	at, err := db.One(q, func(t *time.Time) []any { return []any{db.Time(t)} },
+		`SELECT max(sent_ms) FROM writes WHERE scope = ? AND object GLOB ? || '*'`, saleScope, prefix)
+	return at, db.Wrap(err, "find the latest write")
+}
