@@ -171,6 +171,30 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/PaymentIntent"}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/captures:
+    post:
+      operationId: createCapture
+      summary: "Captures an authorised payment, unless the reference has done so"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CaptureRequest"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Capture"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/portal_sessions:
+    post:
+      operationId: createPortalSession
+      summary: "A short-lived link to Stripe's customer portal"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PortalSessionRequest"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/PortalSession"}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/refunds:
     post:
       operationId: createRefund
@@ -214,7 +238,7 @@ components:
             code:
               type: string
               enum: [unauthorized, api_closed, not_found, method_not_allowed, unknown_parameter, invalid_parameter, invalid_json, too_large,
-                reference_conflict, already_paid, stripe_refused, outcome_unknown, stripe_unavailable, no_stripe_key, internal]
+                reference_conflict, already_paid, stripe_refused, outcome_unknown, stripe_unavailable, no_stripe_key, no_customer, internal]
             message: {type: string}
     Metadata: {type: object, additionalProperties: {type: string}}
     OrderStatus: {type: string, enum: [pending, paid, failed, canceled, refunded, disputed, charged_back, duplicate]}
@@ -496,11 +520,11 @@ components:
     CheckoutSessionRequest:
       type: object
       additionalProperties: false
-      required: [reference, items, success_url]
+      required: [reference, items]
       properties:
         reference: {type: string, minLength: 1, maxLength: 200, description: "The shop's own name for the sale"}
         items: {type: array, items: {$ref: "#/components/schemas/ItemRequest"}, description: 1 to 100}
-        success_url: {type: string, maxLength: 5000, description: "Stripe fills in {CHECKOUT_SESSION_ID}"}
+        success_url: {type: string, maxLength: 5000, description: "Required unless stripe.ui_mode embeds the session. Stripe fills in {CHECKOUT_SESSION_ID}."}
         cancel_url: {type: string, maxLength: 5000}
         mode: {type: string, enum: [payment, subscription], description: "Left out: subscription if a price recurs"}
         customer: {type: string, maxLength: 200}
@@ -511,14 +535,21 @@ components:
         trial_days: {type: integer, format: int64, minimum: 0, description: Subscription mode only}
         allow_promotion_codes: {type: boolean}
         capture_method: {type: string, enum: [automatic, automatic_async, manual], description: Payment mode only}
+        stripe: {$ref: "#/components/schemas/StripeParameters"}
+    StripeParameters:
+      type: object
+      additionalProperties: true
+      description: Further parameters of Stripe's create call, in Stripe's own names. They cannot replace what paidonce sets.
+      example: {automatic_tax: {enabled: true}, locale: de}
     ItemRequest:
       type: object
-      description: Has either price or price_data
+      description: Has one of price, plan and price_data
       additionalProperties: false
       properties:
         price: {type: string, maxLength: 200, description: "A price's ID"}
+        plan: {type: string, maxLength: 200, description: "A price's lookup key"}
         price_data: {$ref: "#/components/schemas/PriceData"}
-        quantity: {type: integer, format: int64, minimum: 1, default: 1}
+        quantity: {type: integer, format: int64, minimum: 1, default: 1, description: Left out for a metered price}
     PriceData:
       type: object
       description: A price that is not in the catalogue
@@ -531,11 +562,12 @@ components:
         interval: {type: string, enum: [day, week, month, year], description: Makes it recur}
     CheckoutSession:
       type: object
-      required: [id, status, url, expires_at]
+      required: [id, status, url, client_secret, expires_at]
       properties:
         id: {type: string}
         status: {type: string, enum: [open, complete]}
         url: {type: string, nullable: true, description: Where to send the buyer; null once it is complete}
+        client_secret: {type: string, nullable: true, description: "Of an embedded session while it is open, for Stripe.js"}
         expires_at: {type: integer, format: int64}
     PaymentIntentRequest:
       type: object
@@ -550,6 +582,7 @@ components:
         receipt_email: {type: string, maxLength: 1000, description: Stripe sends a receipt of its own to it}
         capture_method: {type: string, enum: [automatic, automatic_async, manual]}
         metadata: {$ref: "#/components/schemas/RequestMetadata"}
+        stripe: {$ref: "#/components/schemas/StripeParameters"}
     PaymentIntent:
       type: object
       required: [id, status, client_secret]
@@ -557,6 +590,38 @@ components:
         id: {type: string}
         status: {type: string, description: "Stripe's"}
         client_secret: {type: string, description: For Stripe.js. Give it to the buyer only.}
+    CaptureRequest:
+      type: object
+      additionalProperties: false
+      required: [reference, payment_intent]
+      properties:
+        reference: {type: string, minLength: 1, maxLength: 200, description: "The shop's own name for this capture"}
+        payment_intent: {type: string, maxLength: 200}
+        amount: {type: integer, format: int64, minimum: 1, description: "Left out: all that was authorised"}
+    Capture:
+      type: object
+      required: [id, status, amount, currency]
+      properties:
+        id: {type: string, description: "The PaymentIntent's"}
+        status: {type: string, description: "The PaymentIntent's"}
+        amount: {type: integer, format: int64, description: What was captured}
+        currency: {type: string}
+    PortalSessionRequest:
+      type: object
+      description: Has either customer or client_reference_id
+      additionalProperties: false
+      required: [return_url]
+      properties:
+        customer: {type: string, maxLength: 200}
+        client_reference_id: {type: string, maxLength: 200}
+        return_url: {type: string, maxLength: 5000}
+    PortalSession:
+      type: object
+      required: [id, url, customer]
+      properties:
+        id: {type: string}
+        url: {type: string, description: Where to send the customer. It expires within minutes.}
+        customer: {type: string}
     RefundRequest:
       type: object
       additionalProperties: false

@@ -245,6 +245,12 @@ func TestAPIIsAsOpenAPIDescribesIt(t *testing.T) {
 		"metadata":{"team":"a"},"shipping_countries":["US"],"allow_promotion_codes":true}`, sub.Customer), http.StatusOK)
 	d.check(http.MethodPost, "/api/payment_intents", fmt.Sprintf(`{"reference":"sale-3","amount":900,"currency":"usd","customer":%q,
 		"description":"Mug","receipt_email":"buyer@example.com","capture_method":"manual","metadata":{"team":"a"}}`, sub.Customer), http.StatusOK)
+	authorised := s.Sim.Pay(sim.Payment{Amount: 900, Outcome: sim.Authorised}).PaymentIntent
+	d.check(http.MethodPost, "/api/captures", fmt.Sprintf(`{"reference":"sale-4","payment_intent":%q,"amount":500}`, authorised), http.StatusOK)
+	d.check(http.MethodPost, "/api/portal_sessions", fmt.Sprintf(`{"customer":%q,"return_url":"https://example.com/"}`, sub.Customer), http.StatusOK)
+	d.check(http.MethodPost, "/api/portal_sessions", `{"client_reference_id":"nobody","return_url":"https://example.com/"}`, http.StatusNotFound)
+	d.check(http.MethodPost, "/api/checkout_sessions", `{"reference":"sale-5","items":[{"plan":"pro"}],
+		"stripe":{"ui_mode":"embedded","return_url":"https://example.com/"}}`, http.StatusOK)
 	if len(d.untested) > 0 {
 		t.Errorf("not exercised: %v", d.untested)
 	}

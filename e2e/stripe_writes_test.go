@@ -442,6 +442,7 @@ func TestWriteFormIsErasedAndExpires(t *testing.T) {
 	s.Write(func(tx *db.Tx) error { return billing.Erase(tx, " BUYER@example.com") })
 	wantEqual(t, "forms after erasing", len(s.storedForms()), 0)
 
+	s.failPosts(sim.ErrorBefore)
 	s.wantWriteError(writeCall{route: "/api/payment_intents", body: `{"reference":"abandoned","amount":900,"currency":"usd"}`}, http.StatusBadGateway, "outcome_unknown")
 	s.Sim.SetFault(nil)
 	s.Advance(72 * time.Hour)

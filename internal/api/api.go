@@ -53,6 +53,8 @@ func (a *api) routes() []route {
 		{http.MethodGet, "/api/access", a.access},
 		{http.MethodPost, "/api/checkout_sessions", post(a.Billing.Session)},
 		{http.MethodPost, "/api/payment_intents", post(a.Billing.Intent)},
+		{http.MethodPost, "/api/captures", post(a.Billing.Capture)},
+		{http.MethodPost, "/api/portal_sessions", post(a.Billing.Portal)},
 		{http.MethodPost, "/api/refunds", post(a.Billing.Refund)},
 	}
 }

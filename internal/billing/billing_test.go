@@ -211,6 +211,70 @@ func TestARefundIsFoundWithNeitherRecordNorKey(test *testing.T) {
 	t.wantAtStripe(first)
 }
 
+// restore leaves the database as a backup from before the write would, under a new server.
+func (t *till) restore() {
+	t.loseRecord()
+	t.writer = &billing.Writer{DB: t.writer.DB, Stripe: t.writer.Stripe, Log: t.writer.Log}
+}
+
+func TestARestoredDatabaseMakesNoSecondObjectAfterTheKeyHasExpired(t *testing.T) {
+	eachWrite(t, func(t *till) {
+		first := t.wantWritten(1000)
+		t.restore()
+		t.stripe.ForgetIdempotencyKeys()
+		t.wantCode(1200, billing.ReferenceConflict)
+		t.wantAtStripe(t.wantWritten(1000))
+		t.wantAtStripe(first)
+	})
+}
+
+func TestARestoredDatabaseFindsTheSessionThatReplacedAnExpiredOne(test *testing.T) {
+	t := newTill(test).sessions()
+	first := t.wantWritten(1000)
+	t.stripe.ExpireCheckout(string(first))
+	second := t.wantWritten(1000)
+	t.restore()
+	t.stripe.ForgetIdempotencyKeys()
+	t.wantAtStripe(t.wantWritten(1000), first)
+
+	t.stripe.ExpireCheckout(string(second))
+	t.wantAtStripe(t.wantWritten(1000), second, first)
+}
+
+func TestForgottenSalesAreListedOncePerStart(test *testing.T) {
+	t := newTill(test)
+	for _, reference := range []string{"a", "b", "c"} {
+		must(t.writer.Intent(t.Context(), billing.IntentRequest{Reference: reference, Amount: 900, Currency: "usd"}))
+	}
+	if reads := t.stripe.Reads(); reads != 1 {
+		t.Errorf("three sales took %d reads", reads)
+	}
+}
+
+func TestACaptureHappensOnce(t *testing.T) {
+	for name, fault := range passingFaults {
+		t.Run(name, func(test *testing.T) {
+			t := newTill(test)
+			payment := t.stripe.Pay(sim.Payment{Amount: 5000, Outcome: sim.Authorised}).PaymentIntent
+			request := billing.CaptureRequest{Reference: reference, PaymentIntent: payment, Amount: 3000}
+			t.failOnce(fault, false)
+			first := must(t.writer.Capture(t.Context(), request))
+			t.restore()
+			t.stripe.ForgetIdempotencyKeys()
+			sent := t.stripe.Writes()
+			again := must(t.writer.Capture(t.Context(), request))
+			if first.Amount != 3000 || first.Status != stripe.Succeeded || again != first || t.stripe.Writes() != sent {
+				t.Errorf("have %+v, then %+v after %d more requests", first, again, t.stripe.Writes()-sent)
+			}
+			request.Amount = 2000
+			_, err := t.writer.Capture(t.Context(), request)
+			if failure, ok := errors.AsType[*billing.Error](err); !ok || failure.Code != billing.ReferenceConflict {
+				t.Errorf("another amount gave %v", err)
+			}
+		})
+	}
+}
+
 func TestCallersAtOnceCauseOneSend(t *testing.T) {
 	eachWrite(t, func(t *till) {
 		ids := make([]stripe.ID, 8)

@@ -23,6 +23,7 @@ type PortalRequest struct {
 
 // Portal is a short-lived link on which a customer manages their subscriptions. Its JSON is the public API.
 type Portal struct {
+	ID       stripe.ID   `json:"id"`
 	URL      stripe.Text `json:"url"`
 	Customer stripe.ID   `json:"customer"`
 }
@@ -57,7 +58,7 @@ func (w *Writer) Portal(ctx context.Context, r PortalRequest) (Portal, error) {
 		}
 		return Portal{}, errorf(StripeUnavailable, "%s. Repeat the request later.", strings.TrimSuffix(failure.Error(), "."))
 	}
-	return Portal{URL: o.URL, Customer: customer}, err
+	return Portal{ID: o.ID, URL: o.URL, Customer: customer}, err
 }
 
 // customerOf returns the Stripe customer of one of the shop's users. Each

@@ -1,7 +1,11 @@
 package stripesim
 
 import (
+	"cmp"
+	"crypto/rand"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -15,7 +19,11 @@ const (
 )
 
 func (s *Stripe) postSession(c *call) any {
-	c.need("mode", "success_url", "line_items[0][quantity]")
+	c.need("mode")
+	embedded := cmp.Or(c.choice("ui_mode", "hosted", "embedded", "custom"), "hosted") != "hosted"
+	if !embedded {
+		c.need("success_url")
+	}
 	mode := c.choice("mode", "payment", "subscription")
 	email := c.text("customer_email")
 	spec := s.readCheckout(c)
@@ -26,6 +34,10 @@ func (s *Stripe) postSession(c *call) any {
 		c.fail(invalid("", "subscription_data", "You can not pass `subscription_data` in `payment` mode."))
 	case email != "" && spec.Buyer.Customer != "":
 		c.fail(invalid("parameters_exclusive", "", "You may only specify one of these parameters: customer, customer_email."))
+	case embedded && c.Params.Has("success_url"):
+		c.fail(invalid("", "success_url", "`success_url` is not supported with `ui_mode: embedded`."))
+	case len(spec.Items) == 0:
+		c.need("line_items")
 	case len(spec.Items) > maxItems:
 		c.fail(invalid("", "line_items", "Array line_items exceeded maximum %d allowed elements.", maxItems))
 	case len([]rune(spec.ClientReferenceID)) > maxClientReference:
@@ -40,6 +52,9 @@ func (s *Stripe) postSession(c *call) any {
 	}
 	cs := s.openSession(spec)
 	cs.CustomerEmail = text(email)
+	if embedded {
+		cs.URL, cs.ClientSecret = "", text(cs.ID+"_secret_"+rand.Text())
+	}
 	return cs.render(c.view)
 }
 
@@ -60,16 +75,46 @@ func (s *Stripe) readCheckout(c *call) Checkout {
 	}
 	for i := 0; c.has(indexed("line_items", i)); i++ {
 		item := indexed("line_items", i)
-		c.need(item + "[quantity]")
+		c.ignore(item+"[adjustable_quantity]", item+"[tax_rates]", item+"[dynamic_tax_rates]")
 		spec.Items = append(spec.Items, Item{Price: s.readPrice(c, item), Quantity: c.number(item+"[quantity]", 1, maxQuantity)})
 	}
-	// These only change Stripe's payment page.
-	c.flag("allow_promotion_codes")
-	c.flag("automatic_tax[enabled]")
-	c.text("locale")
-	c.array("payment_method_types")
-	c.array("shipping_address_collection[allowed_countries]")
+	for i := 0; c.has(indexed("custom_fields", i)); i++ {
+		field := indexed("custom_fields", i)
+		spec.CustomFields = append(spec.CustomFields, CustomField{
+			Key: c.text(field + "[key]"), Label: c.text(field + "[label][custom]"), Type: FieldType(c.text(field + "[type]")),
+		})
+	}
+	if rate, ok := named[*shippingRate](c, "shipping_options[0][shipping_rate]", "shipping rate"); ok {
+		spec.Extras.ShippingRate = rate.ID // the buyer takes the first option
+	}
+	c.ignore(unmodelledSessionParams...)
 	return spec
+}
+
+// Stripe takes these parameters, and here they have no effect.
+var (
+	unmodelledSessionParams = []string{
+		"adaptive_pricing", "allow_promotion_codes", "automatic_tax", "billing_address_collection", "consent_collection",
+		"currency", "custom_fields", "custom_text", "customer_update", "discounts", "invoice_creation", "locale",
+		"optional_items", "origin_context", "payment_intent_data", "payment_method_collection",
+		"payment_method_configuration", "payment_method_data", "payment_method_options", "payment_method_types",
+		"permissions", "phone_number_collection", "redirect_on_completion", "return_url", "saved_payment_method_options",
+		"shipping_address_collection", "shipping_options", "submit_type", "subscription_data", "tax_id_collection",
+		"wallet_options",
+	}
+	unmodelledPaymentParams = []string{
+		"application_fee_amount", "automatic_payment_methods", "excluded_payment_method_types", "on_behalf_of",
+		"payment_method_configuration", "payment_method_options", "payment_method_types", "radar_options",
+		"setup_future_usage", "shipping", "statement_descriptor", "statement_descriptor_suffix", "transfer_data",
+		"transfer_group", "use_stripe_sdk",
+	}
+)
+
+// ignore accepts some parameters and all their members.
+func (c *call) ignore(names ...string) {
+	maps.DeleteFunc(c.unread, func(param string, _ []string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return param == name || strings.HasPrefix(param, name+"[") })
+	})
 }
 
 // readPrice returns the ID of a line's price. Like Stripe, it makes one of price_data.
@@ -92,6 +137,12 @@ func checkPrices(c *call, mode string, items []Item) {
 		p, ok := find[*price](c, indexed("line_items", i)+"[price]", "price", item.Price)
 		if !ok {
 			return
+		}
+		quantity := indexed("line_items", i) + "[quantity]"
+		if p.Recurring == nil || p.Recurring.UsageType != "metered" {
+			c.need(quantity)
+		} else if c.Params.Has(quantity) {
+			c.fail(invalid("", quantity, "Quantity should not be specified where usage_type is `metered`."))
 		}
 		if b = append(b, line{price: p, currency: p.Currency}); p.Currency != b.currency() {
 			c.fail(invalid("", "line_items", "All line items must be in the same currency."))
@@ -141,9 +192,7 @@ func (s *Stripe) postPayment(c *call) any {
 		Buyer: Buyer{Email: c.text("receipt_email"), Customer: c.text("customer")},
 	}
 	captureMethod := c.captureMethod("capture_method")
-	c.flag("automatic_payment_methods[enabled]")
-	c.choice("automatic_payment_methods[allow_redirects]", "always", "never")
-	c.array("payment_method_types")
+	c.ignore(unmodelledPaymentParams...)
 	if len(p.Currency) != len(defaultCurrency) {
 		c.fail(invalid("", "currency", "Invalid currency: %s.", p.Currency))
 	}
@@ -161,6 +210,28 @@ func (s *Stripe) postPayment(c *call) any {
 			pi.CaptureMethod = captureMethod
 		}
 	}).render(c.view)
+}
+
+func (s *Stripe) postCapture(c *call) any {
+	amount, metadata := c.number("amount_to_capture", 1, maxAmount), c.metadata("metadata")
+	if !c.valid() {
+		return nil
+	}
+	pi, ok := find[*paymentIntent](c, "id", c.resource, c.id)
+	switch {
+	case !ok:
+	case pi.Status != "requires_capture":
+		c.fail(invalid("payment_intent_unexpected_state", "",
+			"This PaymentIntent could not be captured because it has a status of %s.", pi.Status))
+	case amount > pi.Amount:
+		c.fail(invalid("amount_too_large", "amount_to_capture", "The amount to capture is more than is capturable."))
+	default:
+		maps.Insert(metadata, maps.All(pi.Metadata))
+		pi.Metadata = metadata
+		s.succeed(pi, cmp.Or(amount, pi.Amount), "charge.captured")
+		return pi.render(c.view)
+	}
+	return nil
 }
 
 func (s *Stripe) postRefund(c *call) any {

@@ -49,6 +49,7 @@ type session struct {
 	AmountTotal          *int64              `json:"amount_total"`
 	CancelURL            text                `json:"cancel_url"`
 	ClientReferenceID    text                `json:"client_reference_id"`
+	ClientSecret         text                `json:"client_secret"`
 	CollectedInformation *shippingDetails    `json:"collected_information,omitzero"`
 	Currency             text                `json:"currency"`
 	CurrencyConversion   *currencyConversion `json:"currency_conversion"`

@@ -61,11 +61,14 @@ func (s *Stripe) routes() http.Handler {
 		{"POST /v1/checkout/sessions", "checkout_session", s.postSession},
 		{"POST /v1/checkout/sessions/{id}/expire", "checkout_session", s.postExpire},
 		{"POST /v1/payment_intents", "payment_intent", s.postPayment},
+		{"POST /v1/payment_intents/{id}/capture", "payment_intent", s.postCapture},
+		{"POST /v1/billing_portal/sessions", "billing_portal_session", s.postPortal},
 		{"POST /v1/refunds", "refund", s.postRefund},
 		{"/", "", unrecognized},
 	} {
 		mux.Handle(route.pattern, s.serve(route.kind, route.run))
 	}
+	mux.HandleFunc("GET "+portalPath+"{id}", s.showPortal)
 	mux.HandleFunc("GET "+payPath+"{id}", s.showPayPage)
 	mux.HandleFunc("POST "+payPath+"{id}", s.submitPayPage)
 	return mux
