@@ -46,7 +46,7 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 			t.Errorf("the %s alerts are %v", kind, open)
 		}
 	}
-	days := must(ledger.NetSales(s.Read(), 0))
+	days := must(ledger.NetSales(s.Read(), time.Time{}))
 	if len(days) < 14 || days[0].Net.Currency == days[len(days)-1].Net.Currency {
 		t.Errorf("the chart has only %v", days)
 	}

@@ -119,6 +119,21 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/UnmatchedPaymentList"}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/entries:
+    get:
+      operationId: listEntries
+      summary: "Each movement of money, newest first"
+      parameters:
+        - {name: order, in: query, schema: {type: string}, description: "An order's ID, or that of any of its Stripe objects"}
+        - {name: from, in: query, schema: {type: string}, description: "The first day in the server's time zone, such as 2026-01-01, or the first Unix second"}
+        - {name: to, in: query, schema: {type: string}, description: "The last day, or the last Unix second"}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/starting_after"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/EntryList"}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/messages:
     get:
       operationId: listMessages
@@ -273,8 +288,11 @@ components:
         received: {type: integer, format: int64}
     Order:
       type: object
-      description: One purchase
-      required: [id, status, amount, currency, amount_refunded, fulfilled, duplicate_of, email, name, reference, client_reference_id, customer, payment_intent, checkout_session, invoice, subscription, items, shipping, metadata, refunds, disputes, livemode, created]
+      description: >-
+        One purchase. amount = amount_subtotal - amount_discount + amount_shipping + amount_tax - amount_tax_included
+        - amount_credited - amount_from_balance - amount_uncaptured. The first four are null if Stripe did not say, and
+        the last four are left out when they are zero.
+      required: [id, status, amount, currency, amount_refunded, fulfilled, duplicate_of, email, name, reference, client_reference_id, customer, payment_intent, checkout_session, invoice, subscription, items, shipping, metadata, refunds, disputes, paid_at, amount_subtotal, amount_discount, amount_shipping, amount_tax, presentment, custom_fields, billing, phone, tax_ids, description, shipping_rate, payment_link, invoice_number, livemode, created]
       properties:
         id: {type: string}
         status: {$ref: "#/components/schemas/OrderStatus"}
@@ -300,6 +318,68 @@ components:
         billing_reason: {type: string, description: Of its invoice}
         period_end: {type: integer, format: int64, description: The end of what its invoice pays for}
         proration: {type: boolean, description: Its invoice only adjusts a period already billed}
+        paid_at: {type: integer, format: int64, nullable: true, description: When the payment that completed it was made}
+        amount_subtotal: {type: integer, format: int64, nullable: true, description: "The listed prices, before any discount"}
+        amount_discount: {type: integer, format: int64, nullable: true}
+        amount_shipping: {type: integer, format: int64, nullable: true}
+        amount_tax: {type: integer, format: int64, nullable: true, description: "All of the tax, included in the prices or not"}
+        amount_tax_included: {type: integer, format: int64, description: The part of the tax that the prices include}
+        amount_credited: {type: integer, format: int64, description: What credit notes took off before the payment}
+        amount_from_balance: {type: integer, format: int64, description: "What the customer's balance paid; negative if the invoice collected a debt or left a credit"}
+        amount_uncaptured: {type: integer, format: int64, description: What was authorised and then not captured}
+        more_items: {type: boolean, description: Set if items has only the first few lines of an invoice}
+        presentment:
+          type: object
+          nullable: true
+          description: The amount in the currency that the buyer saw
+          required: [amount, currency]
+          properties:
+            amount: {type: integer, format: int64}
+            currency: {type: string}
+        trial:
+          type: object
+          description: The free trial that this order began
+          required: [end, first_charge]
+          properties:
+            end: {type: integer, format: int64}
+            first_charge: {type: integer, format: int64, nullable: true, description: "Before any tax or discount; null if the prices do not say"}
+            interval:
+              type: object
+              required: [unit, count]
+              properties:
+                unit: {type: string}
+                count: {type: integer, format: int64}
+        custom_fields:
+          type: array
+          description: "The buyer's answers at Checkout, and the fields that the seller put on its invoice"
+          items:
+            type: object
+            required: [key, label, value]
+            properties:
+              key: {type: string, nullable: true, description: Null on an invoice}
+              label: {type: string, nullable: true}
+              value: {type: string, nullable: true, description: Null if the buyer left it empty}
+              choice: {type: string, description: The label of the dropdown's option}
+        billing:
+          type: object
+          nullable: true
+          required: [name, address]
+          properties:
+            name: {type: string, nullable: true}
+            address: {$ref: "#/components/schemas/Address"}
+        phone: {type: string, nullable: true}
+        tax_ids:
+          type: array
+          items:
+            type: object
+            required: [type, value]
+            properties:
+              type: {type: string, nullable: true, description: Such as eu_vat}
+              value: {type: string, nullable: true}
+        description: {type: string, nullable: true, description: Of its invoice or PaymentIntent}
+        shipping_rate: {type: string, nullable: true}
+        payment_link: {type: string, nullable: true}
+        invoice_number: {type: string, nullable: true}
         livemode: {type: boolean}
         created: {type: integer, format: int64}
     Item:
@@ -448,6 +528,20 @@ components:
         name: {type: string, nullable: true}
         livemode: {type: boolean}
         created: {type: integer, format: int64}
+    Entry:
+      type: object
+      description: One movement of money
+      required: [id, kind, order, amount, currency, amount_tax, at, source, outside_stripe]
+      properties:
+        id: {type: string}
+        kind: {type: string, enum: [sale, refund, refund_failed, dispute, dispute_won, fee]}
+        order: {type: string, nullable: true, description: Null while the payment has no order}
+        amount: {type: integer, format: int64, description: Negative if the money left the shop}
+        currency: {type: string, description: "Of a fee, the currency that the shop is paid out in"}
+        amount_tax: {type: integer, format: int64, description: "The tax that came or went with it, with the same sign"}
+        at: {type: integer, format: int64, description: When the money moved}
+        source: {type: string, description: The Stripe object that tells of it}
+        outside_stripe: {type: boolean, description: "Stripe's balance did not change: an invoice was paid by other means, or a credit note was settled without a refund"}
     Message:
       type: object
       description: "Also the body of a callback, whose webhook-id is its id"
@@ -484,6 +578,12 @@ components:
       required: [data, has_more]
       properties:
         data: {type: array, items: {$ref: "#/components/schemas/UnmatchedPayment"}}
+        has_more: {type: boolean}
+    EntryList:
+      type: object
+      required: [data, has_more]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Entry"}}
         has_more: {type: boolean}
     MessageList:
       type: object

@@ -172,7 +172,7 @@ func TestAdminPagesAreSafeAndNeedTheOwner(t *testing.T) {
 	owner, visitor := s.adminOwner(), s.adminVisitor()
 	pages := owner.crawl()
 	wantText(t, pages["/admin"].html, "Test mode", "A payment is disputed", "Evidence is due in 6 days", "A buyer paid twice", "has not accepted a message",
-		"Webhooks were refused", "A payment has no order", "$96.00", "¥1,500", "&lt;b&gt;Eve")
+		"Webhooks were refused", "A payment has no order", "$121.00", "¥1,500", "&lt;b&gt;Eve")
 
 	forms := map[string]url.Values{}
 	for address, p := range pages {

@@ -231,7 +231,8 @@ func TestAPIIsAsOpenAPIDescribesIt(t *testing.T) {
 	s.Play(s.Sim.Renew(sub.Subscription, sim.Declined))
 
 	for _, path := range []string{"status", "events?limit=100", "events?state=done", "events/" + sale.Events[0].ID, "orders", "orders/" + sale.Session + "?wait=1s",
-		"subscriptions?status=past_due", "subscriptions/" + sub.Subscription, "unmatched_payments", "messages", "access?email=buyer@example.com"} {
+		"subscriptions?status=past_due", "subscriptions/" + sub.Subscription, "unmatched_payments", "entries",
+		"messages", "access?email=buyer@example.com"} {
 		d.check(http.MethodGet, "/api/"+path, "", http.StatusOK)
 	}
 	d.check(http.MethodGet, "/api/orders/ord_none", "", http.StatusNotFound)

@@ -278,7 +278,7 @@ func TestCaseCurrenciesAreNeverSummed(t *testing.T) {
 		yen, dollars := s.sale(sim.Payment{Amount: 1000, Currency: "jpy"}), s.sale(sim.Payment{Amount: 1000})
 		return append(yen.Events, dollars.Events...).Only("payment_intent.succeeded"), func() {
 			var totals []string
-			for _, day := range must(ledger.NetSales(s.Read(), s.OrderOf(yen.PaymentIntent).Created)) {
+			for _, day := range must(ledger.NetSales(s.Read(), s.OrderOf(yen.PaymentIntent).Created.UTC())) {
 				totals = append(totals, day.Net.String())
 			}
 			wantEqual(s.T, "the day's sales", strings.Join(totals, " and "), "¥1,000 and $10.00")

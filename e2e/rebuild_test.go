@@ -22,16 +22,13 @@ import (
 )
 
 // derivedTables hold only what a rebuild can derive again.
-var derivedTables = []string{"orders", "subscriptions", "unmatched_payments", "daily_sales"}
+var derivedTables = []string{"orders", "subscriptions", "unmatched_payments", "entries", "entry_totals", "order_count"}
 
 // dump returns every row of some tables as text, sorted.
 func (s *testShop) dump(tables ...string) (rows []string) {
 	for _, table := range tables {
 		columns := must(db.All(s.Read(), db.Self[string], `SELECT 'quote(' || name || ')' FROM pragma_table_info(?)`, table))
 		query := fmt.Sprintf(`SELECT concat_ws(' ', '%s', %s) FROM %[1]s`, table, strings.Join(columns, ", "))
-		if table == "daily_sales" {
-			query += ` WHERE orders > 0` // a day whose orders have all moved to another keeps an empty row
-		}
 		rows = append(rows, must(db.All(s.Read(), db.Self[string], query))...)
 	}
 	slices.Sort(rows)
@@ -80,7 +77,9 @@ func TestRebuiltLedgerEqualsAFreshOne(t *testing.T) {
 		fresh, mails := s.dump(tables...), len(s.dump("mails"))
 
 		for _, table := range derivedTables {
-			s.exec(`DELETE FROM ` + table)
+			if table != "order_count" { // its one row follows the orders
+				s.exec(`DELETE FROM ` + table)
+			}
 		}
 		s.rebuild(false)
 		s.wantRows(fresh, tables...)
@@ -109,11 +108,11 @@ func TestUpgradeRebuildsWhatEarlierRulesLeft(t *testing.T) {
 	s.Drain()
 	fresh, sent := s.dump(derivedTables...), len(s.App.Accepted())
 
-	// The earlier rules did not read names, and derived a row and a total that today's do not.
+	// The earlier rules did not read names, and derived a row that today's do not, and no entries.
 	s.exec(`UPDATE sales SET facts = replace(facts, '"name":"Sample Buyer"', '"name":null')`,
 		`UPDATE orders SET name = NULL, name_key = NULL, surname_key = NULL`,
 		fmt.Sprintf(`INSERT INTO unmatched_payments (sale, created, body) VALUES (%d, 1, '{}')`, s.OrderOf(first.Session).Sale),
-		`UPDATE daily_sales SET net = 1`,
+		`DELETE FROM entries`,
 		`UPDATE rebuild SET rules = rules - 1`)
 	s.Restart()
 	s.Drain()

@@ -103,7 +103,7 @@ func TestEraseLeavesNoTraceAfterABusyHistory(t *testing.T) {
 	}
 	random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
 	s.Play(stripesim.Result{Events: events})
-	takings := must(ledger.NetSales(s.Read(), 0))
+	takings := must(ledger.NetSales(s.Read(), time.Time{}))
 	if s.tracesOnDisk() == 0 {
 		t.Fatal("the search finds nothing even before the erasure")
 	}
@@ -114,7 +114,7 @@ func TestEraseLeavesNoTraceAfterABusyHistory(t *testing.T) {
 	if n := s.tracesOnDisk(); n > 0 {
 		t.Errorf("the files hold %d traces", n)
 	}
-	if !slices.Equal(takings, must(ledger.NetSales(s.Read(), 0))) || s.rowsIn("orders WHERE email IS NOT NULL") != 240-theirs {
+	if !slices.Equal(takings, must(ledger.NetSales(s.Read(), time.Time{}))) || s.rowsIn("orders WHERE email IS NOT NULL") != 240-theirs {
 		t.Error("amounts or other buyers changed")
 	}
 	s.Play(s.Sim.Checkout(stripesim.Checkout{}))

@@ -98,7 +98,8 @@ func (a *admin) routes() http.Handler {
 	}
 	mux.HandleFunc("GET /admin/orders/{id}/receipt/body", a.mailBody)
 	mux.HandleFunc("GET /admin/mails/{seq}/body", a.mailBody)
-	mux.HandleFunc("GET /admin/orders.csv", a.download)
+	mux.HandleFunc("GET /admin/orders.csv", a.downloadOrders)
+	mux.HandleFunc("GET /admin/entries.csv", a.downloadEntries)
 
 	for pattern, do := range map[string]action{
 		"/admin/retry":                a.retryAll,

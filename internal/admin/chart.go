@@ -3,20 +3,28 @@ package admin
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	"paidonce/internal/clock"
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
 	"paidonce/internal/money"
-	"paidonce/internal/stripe"
 )
 
 const chartDays = 30
 
-// chart is one currency's net sales for each of the last chartDays, in UTC.
+// takings is the entries of the last chartDays, by the days of the server's zone.
+type takings struct {
+	Charts []*chart      // of each currency in which sales moved money, the most used first
+	Fees   []money.Money // in each currency that the shop is paid out in
+}
+
+// chart is one currency's net sales for each day.
 type chart struct {
 	Total, Best   money.Money
 	Days          [chartDays]bar // today last
+	fees          int64
 	daysWithSales int
 }
 
@@ -29,38 +37,72 @@ type bar struct {
 }
 
 // Today returns the last bar.
-func (c chart) Today() bar { return c.Days[chartDays-1] }
+func (c *chart) Today() bar { return c.Days[chartDays-1] }
 
-// salesCharts returns a chart for each currency that has had an order, the most used first.
-func salesCharts(q db.Querier, now time.Time) (charts []chart, err error) {
-	const day = 24 * time.Hour
-	first := now.UTC().Truncate(day).Add(-(chartDays - 1) * day)
-	sales, err := ledger.NetSales(q, stripe.Time(first.Unix()))
-	for _, sale := range sales {
-		if currency := sale.Net.Currency; len(charts) == 0 || charts[len(charts)-1].Total.Currency != currency {
-			charts = append(charts, chart{Total: currency.Of(0), Best: currency.Of(0)})
-		}
-		c := &charts[len(charts)-1]
-		// Just before midnight, Stripe's clock may date a sale tomorrow. It is then counted for today.
-		i := min(int(sale.Start.UTC().Sub(first)/day), chartDays-1)
-		c.Days[i].Net.Amount += sale.Net.Amount
-		c.Total.Amount += sale.Net.Amount
-		c.Best.Amount = max(c.Best.Amount, c.Days[i].Net.Amount)
-		c.daysWithSales++
+// Code returns the currency's code, unless amounts are written with it already.
+func (c *chart) Code() string {
+	if code := c.Total.Currency.Code(); !strings.Contains(c.Total.String(), code) {
+		return code
 	}
-	for i := range charts {
-		charts[i].layOut(first)
-	}
-	slices.SortStableFunc(charts, func(a, b chart) int { return cmp.Compare(b.daysWithSales, a.daysWithSales) })
-	return charts, err
+	return ""
 }
 
-func (c *chart) layOut(first time.Time) {
+func readTakings(q db.Querier, now time.Time) (takings, error) {
+	var starts []time.Time
+	for later := 1 - chartDays; later <= 0; later++ {
+		starts = append(starts, clock.StartOfDay(now.Local(), later))
+	}
+	days, err := ledger.NetSales(q, starts[0])
+	if err != nil {
+		return takings{}, err
+	}
+
+	var charts []*chart
+	for _, day := range days {
+		if currency := day.Net.Currency; len(charts) == 0 || charts[len(charts)-1].Total.Currency != currency {
+			charts = append(charts, &chart{Total: currency.Of(0), Best: currency.Of(0)})
+		}
+		// Just before midnight, Stripe's clock may date a sale tomorrow. It is then counted for today.
+		following, _ := slices.BinarySearchFunc(starts, day.Date, time.Time.Compare)
+		charts[len(charts)-1].add(max(following-1, 0), day)
+	}
+
+	var t takings
+	for _, c := range charts {
+		if c.fees != 0 {
+			t.Fees = append(t.Fees, c.Total.Currency.Of(-c.fees))
+		}
+		if c.daysWithSales > 0 {
+			c.layOut(starts)
+			t.Charts = append(t.Charts, c)
+		}
+	}
+	slices.SortStableFunc(t.Charts, func(a, b *chart) int { return cmp.Compare(b.daysWithSales, a.daysWithSales) })
+	return t, nil
+}
+
+func (c *chart) add(i int, day ledger.Day) {
+	c.fees += day.Fees.Amount
+	c.Days[i].Net.Amount += day.Net.Amount
+	c.Total.Amount += day.Net.Amount
+	if day.Net.Amount != 0 {
+		c.daysWithSales++
+	}
+}
+
+// layOut sizes the bars. A day on which more left than came in hangs below the others.
+func (c *chart) layOut(starts []time.Time) {
 	const slot, gap, least = 100.0 / chartDays, 0.8, 2.0
+	var worst int64
+	for _, b := range c.Days {
+		c.Best.Amount, worst = max(c.Best.Amount, b.Net.Amount), min(worst, b.Net.Amount)
+	}
+	scale := (100 - least) / float64(max(c.Best.Amount-worst, 1))
 	for i := range c.Days {
 		b := &c.Days[i]
-		b.Day, b.Net.Currency = first.AddDate(0, 0, i).Format("2 Jan"), c.Total.Currency
-		b.Height = least + (100-least)*float64(b.Net.Amount)/float64(max(c.Best.Amount, 1))
-		b.X, b.Y, b.Width = float64(i)*slot+gap/2, 100-b.Height, slot-gap
+		b.Day, b.Net.Currency = starts[i].Format("2 Jan"), c.Total.Currency
+		b.X, b.Width = float64(i)*slot+gap/2, slot-gap
+		b.Y = scale * float64(c.Best.Amount-max(b.Net.Amount, 0))
+		b.Height = least + scale*float64(max(b.Net.Amount, -b.Net.Amount))
 	}
 }

@@ -24,7 +24,7 @@ type homeView struct {
 	Stranded []string
 	Groups   []attention.Group
 	Stuck    bool // some work is failing, perhaps too briefly for an alert
-	Charts   []chart
+	Takings  takings
 	Latest   []ledger.Order
 
 	Endpoint, Listen string // for a shop that has had no event
@@ -40,14 +40,14 @@ func (a *admin) home(r *http.Request, q db.Querier) (page, error) {
 	stranded, strandedErr := a.Attention.Stranded(q)
 	groups, groupsErr := a.Attention.Open(q, now, itemsOnHome, alert.Kinds()...)
 	stuck, stuckErr := a.Attention.Stuck(q, 0)
-	charts, chartsErr := salesCharts(q, now)
+	takings, takingsErr := readTakings(q, now)
 	latest, latestErr := ledger.Orders(q, ledger.OrderFilter{}, db.Page{Limit: ordersOnHome})
 	return page{template: "home", Title: "Home", Tab: "home", Data: homeView{
-		Status: status, Stranded: stranded, Groups: groups, Stuck: stuck.HasMore, Charts: charts, Latest: latest.Data,
+		Status: status, Stranded: stranded, Groups: groups, Stuck: stuck.HasMore, Takings: takings, Latest: latest.Data,
 		Endpoint: cmp.Or(a.Config.PublicURL, "https://your-address") + "/webhooks/stripe",
 		Listen:   inbox.ListenCommand(r.Host),
 		Off:      a.switchedOff(),
-	}}, errors.Join(statusErr, strandedErr, groupsErr, stuckErr, chartsErr, latestErr)
+	}}, errors.Join(statusErr, strandedErr, groupsErr, stuckErr, takingsErr, latestErr)
 }
 
 func (a *admin) switchedOff() (off []feature) {

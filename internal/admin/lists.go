@@ -9,9 +9,7 @@ import (
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
-	"paidonce/internal/owner/export"
 	"paidonce/internal/owner/search"
-	"paidonce/internal/owner/timeline"
 	"paidonce/internal/stripe"
 )
 
@@ -187,20 +185,4 @@ func (a *admin) search(r *http.Request, q db.Querier) (page, error) {
 		p.redirect = pageOf("payments", found.Unmatched[0].ID)
 	}
 	return p, err
-}
-
-func (a *admin) download(w http.ResponseWriter, r *http.Request) {
-	status, statusErr := chosen(r, ledger.Statuses)
-	f, err := export.Filter(status, r.FormValue("from"), r.FormValue("to"))
-	err = cmp.Or(statusErr, err)
-	if err != nil {
-		a.fail(w, r, badRequest(timeline.Capital(err.Error())))
-		return
-	}
-	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-	w.Header().Set("Content-Disposition", `attachment; filename="orders-`+a.DB.Now().Format("2006-01-02")+`.csv"`)
-	if err := export.CSV(w, a.DB.Read(r.Context()), f); err != nil {
-		a.Log.Warn("download of orders cut short", "error", err)
-		panic(http.ErrAbortHandler) // so that the browser does not take half a file for the whole
-	}
 }

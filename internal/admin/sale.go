@@ -40,6 +40,7 @@ func (a *admin) saleActivity(q db.Querier, sale int64) (activity, error) {
 type orderView struct {
 	ledger.Order
 	activity
+	Moved     db.List[ledger.Entry]
 	AtStripe  stripe.ID // what its link to the Dashboard opens
 	NoReceipt error     // why none can be sent
 }
@@ -85,8 +86,9 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 			o.CheckoutSession,
 			stripe.ID(strings.TrimPrefix(id, "ord_")),
 		)
+		entries, entriesErr := ledger.Entries(q, ledger.EntryFilter{Order: o.ID}, db.Page{})
 		return page{template: "order", Title: "Order of " + o.Total.String(), Tab: "orders",
-			Data: &orderView{o, s, atStripe, a.Actions.CanSendReceipt(o)}}, err
+			Data: &orderView{o, s, entries, atStripe, a.Actions.CanSendReceipt(o)}}, errors.Join(err, entriesErr)
 	}
 	payment, paymentErr := db.Maybe(ledger.UnmatchedOf(q, sale))
 	objects, objectsErr := ledger.ObjectsOf(q, sale)

@@ -49,6 +49,7 @@ func (a *api) routes() []route {
 		{http.MethodGet, "/api/subscriptions", a.subscriptions},
 		{http.MethodGet, "/api/subscriptions/{id}", a.subscription},
 		{http.MethodGet, "/api/unmatched_payments", a.unmatchedPayments},
+		{http.MethodGet, "/api/entries", a.entries},
 		{http.MethodGet, "/api/messages", a.messages},
 		{http.MethodGet, "/api/access", a.access},
 		{http.MethodPost, "/api/checkout_sessions", post(a.Billing.Session)},

@@ -141,6 +141,9 @@ func writeOrder(w io.Writer, o ledger.Order) {
 	if o.AmountRefunded > 0 {
 		t.row("Refunded", o.Total.Currency.Of(o.AmountRefunded))
 	}
+	if o.PaidAt != 0 {
+		t.row("Paid", o.PaidAt.UTC())
+	}
 	t.fact("Repeats", o.DuplicateOf)
 	t.fact("Name", o.Name)
 	t.fact("Email", o.Email)
@@ -148,16 +151,23 @@ func writeOrder(w io.Writer, o ledger.Order) {
 	t.fact("Payment", o.PaymentIntent)
 	t.fact("Invoice", o.Invoice)
 	t.fact("Subscription", o.Subscription)
-	for _, item := range o.Items {
-		t.row(
-			"Item",
-			fmt.Sprintf(
-				"%d × %s, %s",
-				item.Quantity,
-				cmp.Or(item.Description, item.Plan),
-				o.Total.Currency.Of(item.Amount),
-			),
-		)
+	t.fact("Invoice number", o.InvoiceNumber)
+	t.fact("Phone", o.Phone)
+	for _, fact := range append(o.TaxNumbers(), o.Answers()...) {
+		t.row(fact.Label, fact.Value)
 	}
 	t.writeTo(w)
+
+	var lines table
+	for _, line := range o.Lines() {
+		lines.row(line, line.Amount)
+	}
+	lines.row("Total", o.Total)
+	if o.AmountTaxIncluded != 0 {
+		lines.row("Includes tax of", o.TaxIncluded())
+	}
+	if presented := o.Presented(); presented != nil {
+		lines.row("In the buyer's currency", presented)
+	}
+	lines.section(w, "Items")
 }

@@ -4,7 +4,8 @@
 // Objects that name one another are kept together as a sale. Every change
 // merges new states into the sale and derives the rest afresh. To read the
 // rules, see events.go (which events count), rules.go (orders and their
-// status), messages.go (who is told what) and alerts.go (what the owner sees).
+// status), movements.go (money entries), messages.go (who is told what) and
+// alerts.go (what the owner sees).
 package ledger
 
 import (
@@ -62,6 +63,7 @@ func (l *Ledger) Apply(tx *db.Tx, u Update) (Result, error) {
 	c.sale.Livemode = u.Livemode
 	if u.Event != nil {
 		c.sale.EventsSeen = c.sale.EventsSeen.merge(seenIn(u.Event))
+		c.sale.noteRefundedTotals(u.Event)
 	}
 	return c.merge(u.Objects, u.seen()...)
 }

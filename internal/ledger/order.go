@@ -82,6 +82,7 @@ type Details struct {
 	BillingReason stripe.Text      `json:"billing_reason,omitzero" erase:"keep"` // of its invoice
 	PeriodEnd     stripe.Time      `json:"period_end,omitzero"`                  // of what an invoice pays for
 	Proration     bool             `json:"proration,omitzero"`                   // its invoice only adjusts a period already billed
+	Particulars
 }
 
 // Net is what the shop keeps of the order, before Stripe's fees.
@@ -148,6 +149,7 @@ func (s *sale) order() *Order {
 		o.Disputes = append(o.Disputes, Dispute{d.ID, d.Status, d.Total, d.Reason, d.DueBy, d.Created})
 	}
 	o.Items = s.catalogued(o.Items)
+	o.Particulars = s.particulars(o)
 	s.inherit(o)
 	return o
 }

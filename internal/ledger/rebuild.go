@@ -52,6 +52,10 @@ func (l *Ledger) Rebuild(tx *db.Tx, r Rereading) (Result, error) {
 	for _, e := range r.Events {
 		c.sale.Livemode = e.Livemode
 		c.sale.EventsSeen = c.sale.EventsSeen.merge(seenIn(e))
+		c.sale.noteRefundedTotals(e)
+	}
+	if r.Fetched != nil {
+		c.sale.Fees.GivenUp = 0 // whoever asks for a read from Stripe wants the missing fees looked for again
 	}
 	c.sale.Fill(r.payloads())
 	id, err := storedOrderID(tx, c.sale.seq)

@@ -25,6 +25,9 @@ type sale struct {
 	Context     saleContext `json:"context,omitzero"`
 	PausedUntil stripe.Time `json:"paused_until,omitzero"` // see notePauses
 
+	RefundedTotals []refundedTotal `json:"refunded_totals,omitempty"`
+	Fees           feeFacts        `json:"fees,omitzero"`
+
 	// FulfilledTwice is set if it was two orders until an event linked them, and each had order.paid.
 	FulfilledTwice bool `json:"fulfilled_twice,omitzero"`
 }
@@ -46,6 +49,8 @@ func (s *sale) absorb(other *sale) {
 	}
 	s.FulfilledTwice = s.FulfilledTwice || other.FulfilledTwice || s.Notified.PaidAs != "" && other.Notified.PaidAs != ""
 	s.EventsSeen = s.EventsSeen.merge(other.EventsSeen)
+	s.RefundedTotals = mergeTotals(s.RefundedTotals, other.RefundedTotals...)
+	s.Fees = s.Fees.merge(other.Fees)
 	s.Notified = s.Notified.merge(other.Notified)
 	s.Owner = decisions{
 		Adopted: s.Owner.Adopted || other.Owner.Adopted,

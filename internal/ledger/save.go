@@ -9,8 +9,12 @@ import (
 
 // save writes the sale, and replaces the rows that are derived from it.
 func (c *change) save() error {
+	isNew := c.sale.seq == 0
 	if err := c.saveFacts(); err != nil {
 		return fmt.Errorf("save the sale: %w", err)
+	}
+	if err := c.saveEntries(isNew); err != nil {
+		return err
 	}
 	if err := c.saveLinks(); err != nil {
 		return err
@@ -35,7 +39,15 @@ func (c *change) save() error {
 	return nil
 }
 
-// saveFacts writes the sale's own row and its IDs, and deletes the rows that were derived from it.
+func (c *change) saveEntries(isNew bool) error {
+	entries := c.sale.entries(c.Installed)
+	if isNew {
+		return insertEntries(c.tx, entries)
+	}
+	return replaceEntries(c.tx, c.sale.seq, entries)
+}
+
+// saveFacts writes the sale's own row and its IDs, and deletes the rows of its view.
 func (c *change) saveFacts() (err error) {
 	s := c.sale
 	if s.seq == 0 {
@@ -46,7 +58,7 @@ func (c *change) saveFacts() (err error) {
 		if err := c.tx.Exec(`UPDATE sales SET facts = ? WHERE seq = ?`, db.JSON{V: s}, s.seq); err != nil {
 			return err
 		}
-		if err := deleteDerived(c.tx, s.seq); err != nil {
+		if err := deleteView(c.tx, s.seq); err != nil {
 			return err
 		}
 	}
@@ -61,9 +73,15 @@ func (c *change) saveFacts() (err error) {
 // deleteDerived deletes every row that was derived from a sale. It does not ask
 // the rules which rows those are, because earlier rules may have derived others.
 func deleteDerived(tx *db.Tx, seq int64) error {
+	if err := deleteEntries(tx, seq); err != nil {
+		return err
+	}
+	return deleteView(tx, seq)
+}
+
+// deleteView deletes a sale's derived rows except its entries, which are replaced only when they change.
+func deleteView(tx *db.Tx, seq int64) error {
 	for _, query := range []string{
-		`UPDATE daily_sales AS d SET orders = d.orders - 1, net = d.net - o.net FROM orders AS o
-			WHERE o.sale = ? AND d.day = o.created / 86400 AND d.currency = o.currency`,
 		`DELETE FROM orders WHERE sale = ?`,
 		`DELETE FROM subscriptions WHERE sale = ?`,
 		`DELETE FROM unmatched_payments WHERE sale = ?`,
@@ -87,17 +105,11 @@ func nameKeys[S ~string](full S) (name, surname string) {
 func insertOrder(tx *db.Tx, o *Order) error {
 	name, surname := nameKeys(o.Name)
 	net := o.Net().Amount
-	err := tx.Exec(`INSERT INTO orders (`+orderColumns+`, net, email_key, name_key, surname_key)
+	return tx.Exec(`INSERT INTO orders (`+orderColumns+`, net, email_key, name_key, surname_key)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		o.Sale, string(o.ID), string(o.Status), o.Total.Amount, o.AmountRefunded, string(o.Total.Currency),
 		o.Livemode, int64(o.Created), o.Fulfilled, db.Null(o.DuplicateOf),
 		db.Null(o.PaymentIntent), db.Null(o.CheckoutSession), db.Null(o.Invoice), db.Null(o.Subscription),
 		db.Null(o.Customer), db.Null(o.Reference), db.Null(o.ClientReferenceID), db.Null(o.Email), db.Null(o.Name),
 		db.JSON{V: &o.Details}, net, db.Null(Fold(o.Email)), db.Null(name), db.Null(surname))
-	if err != nil {
-		return err
-	}
-	return tx.Exec(`INSERT INTO daily_sales (day, currency, orders, net) VALUES (? / 86400, ?, 1, ?)
-		ON CONFLICT DO UPDATE SET orders = orders + 1, net = net + excluded.net`,
-		int64(o.Created), string(o.Total.Currency), net)
 }

@@ -1,52 +1,53 @@
 package ledger
 
 import (
+	"cmp"
+	"slices"
+	"time"
+
 	"paidonce/internal/db"
 	"paidonce/internal/money"
 	"paidonce/internal/stripe"
 )
 
-// Day is one day's net sales in one currency.
+// Day is the total of one day's entries in one currency.
 type Day struct {
-	Start stripe.Time // midnight, UTC
-	Net   money.Money
+	Date time.Time   // its noon, because some days have no midnight
+	Net  money.Money // before fees
+	Fees money.Money // negative, as the entries are
 }
 
-// NetSales returns the days with orders from a time on, by currency and then by day.
-func NetSales(q db.Querier, since stripe.Time) ([]Day, error) {
-	return db.All(q, func(d *Day) []any { return []any{&d.Start, &d.Net.Currency, &d.Net.Amount} },
-		`SELECT day * 86400, currency, net FROM daily_sales WHERE day >= ? / 86400 AND orders > 0 ORDER BY currency, day`, since)
-}
+// NetSales returns the days with entries from a time on, by currency and then by
+// day. The days are those of the zone that since is in.
+func NetSales(q db.Querier, since time.Time) ([]Day, error) {
+	type quarter struct {
+		start     stripe.Time
+		currency  money.Currency
+		net, fees int64
+	}
+	quarters, err := db.All(q, func(t *quarter) []any { return []any{&t.start, &t.currency, &t.net, &t.fees} },
+		`SELECT quarter * 900, currency, net, fees FROM entry_totals WHERE quarter >= ? / 900 ORDER BY quarter`,
+		since.Unix())
+	if err != nil {
+		return nil, db.Wrap(err, "read the running totals")
+	}
+	slices.SortStableFunc(quarters, func(a, b quarter) int { return cmp.Compare(a.currency, b.currency) })
 
-// CountOrders returns how many orders there are.
-func CountOrders(q db.Querier) (int64, error) {
-	n, err := db.Value[int64](q, `SELECT coalesce(sum(orders), 0) FROM daily_sales`)
-	return n, db.Wrap(err, "count the orders")
-}
-
-// DaysAfter returns up to limit of the days after a day that have orders or a
-// running total. Days count from 1970, in UTC.
-func DaysAfter(q db.Querier, after int64, limit int) (days []int64, err error) {
-	for len(days) < limit {
-		next, err := db.Value[*int64](q, `SELECT min(day) FROM (
-			SELECT min(created) / 86400 AS day FROM orders WHERE created >= (?1 + 1) * 86400
-			UNION ALL SELECT min(day) FROM daily_sales WHERE day > ?1)`, after)
-		if err != nil || next == nil {
-			return days, db.Wrap(err, "list the days with sales")
+	var days []Day
+	for _, t := range quarters {
+		year, month, day := t.start.UTC().In(since.Location()).Date()
+		date := time.Date(year, month, day, 12, 0, 0, 0, since.Location())
+		if n := len(days); n == 0 || days[n-1].Net.Currency != t.currency || !days[n-1].Date.Equal(date) {
+			days = append(days, Day{Date: date, Net: t.currency.Of(0), Fees: t.currency.Of(0)})
 		}
-		after = *next
-		days = append(days, after)
+		days[len(days)-1].Net.Amount += t.net
+		days[len(days)-1].Fees.Amount += t.fees
 	}
 	return days, nil
 }
 
-// RecountDay adds up one day's running totals afresh.
-func RecountDay(tx *db.Tx, day int64) error {
-	if err := tx.Exec(`DELETE FROM daily_sales WHERE day = ?`, day); err != nil {
-		return db.Wrap(err, "delete a day's totals")
-	}
-	err := tx.Exec(`INSERT INTO daily_sales (day, currency, orders, net)
-		SELECT ?1, currency, count(*), sum(net) FROM orders WHERE created >= ?1 * 86400 AND created < (?1 + 1) * 86400
-		GROUP BY currency`, day)
-	return db.Wrap(err, "add up a day's totals")
+// CountOrders returns how many orders there are.
+func CountOrders(q db.Querier) (int64, error) {
+	n, err := db.Value[int64](q, `SELECT orders FROM order_count`)
+	return n, db.Wrap(err, "count the orders")
 }

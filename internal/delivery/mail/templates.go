@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	texttemplate "text/template"
 	"unicode/utf8"
 
+	"paidonce/internal/ledger"
 	"paidonce/internal/money"
 	"paidonce/internal/outbox"
 	"paidonce/internal/text"
@@ -60,7 +62,7 @@ func loadTemplates(folder string) (*templates, error) {
 			return nil, err
 		}
 	}
-	return t, t.renderSamples()
+	return t, t.check(sources)
 }
 
 // readSources reads the files of a folder, except hidden ones. Unless known is
@@ -97,33 +99,56 @@ func readSources(fsys fs.FS, folder string, known []string) (map[string]string, 
 	return sources, nil
 }
 
-// renderSamples checks the templates by rendering each mail twice: with every optional part, and with none. Parsing
-// is not enough, because a misspelt field is reported only when its line is executed.
-func (t *templates) renderSamples() error {
-	amount := money.Money{Amount: 100, Currency: "usd"}
-	bare := data{Shop: "Shop", Order: order{ID: "ord_1", Number: "1", Date: "1 May 2025", Total: amount}, Refund: amount,
-		Alerts: []alertEntry{{Title: "Title", Text: "Text"}}, Count: 1}
-	full := bare
-	full.Test = true
-	full.Count = 2
-	full.More = 1
-	full.AdminURL = "https://example.com/admin"
-	full.Alerts = []alertEntry{{Title: "Title", Text: "Text", Order: "ord_1", URL: full.AdminURL}}
-	full.Order.Name = "Name"
-	full.Order.Items = []item{{Description: "Item", Quantity: 2, Amount: amount}}
-	full.Order.ShipTo = []string{"Street"}
-	full.Order.Subscription = true
-	full.Order.Adjustment = amount
-	full.Order.Refunded = amount
-
+// check finds the mistakes that parsing does not. It renders each mail with every
+// optional part and with none, and then runs the branches that neither took.
+func (t *templates) check(sources map[string]string) error {
+	bare, full := samples()
+	var textNames, htmlNames []string
 	for _, kind := range append([]outbox.MailKind{outbox.Digest}, outbox.BuyerMails...) {
 		for _, d := range []data{bare, full} {
 			if _, err := t.render(kind, "", d); err != nil {
 				return err
 			}
 		}
+		textNames = append(textNames, string(kind)+".subject", string(kind)+".txt")
+		htmlNames = append(htmlNames, string(kind)+".html")
 	}
-	return nil
+	// The two sets are kept apart, because each may define a part of the same name.
+	textSources, htmlSources := maps.Clone(sources), maps.Clone(sources)
+	maps.DeleteFunc(textSources, func(name, _ string) bool { return path.Ext(name) == ".html" })
+	maps.DeleteFunc(htmlSources, func(name, _ string) bool { return path.Ext(name) != ".html" })
+	return cmp.Or(checkBranches(textSources, textNames, full), checkBranches(htmlSources, htmlNames, full))
+}
+
+// samples returns the data of a mail with no optional part, and of one with all of them.
+func samples() (bare, full data) {
+	const day = "1 May 2025"
+	amount := money.Money{Amount: 100, Currency: "usd"}
+	sold := item{Description: "Item", Quantity: 2, Amount: amount}
+	facts := []ledger.Fact{{Label: "Label", Value: "Value"}}
+	bare = data{
+		Shop:   "Shop",
+		Order:  order{ID: "ord_1", Number: "1", Date: day, Total: amount, Lines: []line{{ledger.UnlistedLine, sold}}},
+		Refund: amount,
+		Alerts: []alertEntry{{Title: "Title", Text: "Text"}},
+		Count:  1,
+	}
+	full = bare
+	full.Test = true
+	full.Count = 2
+	full.More = 1
+	full.AdminURL = "https://example.com/admin"
+	full.PayURL = "https://example.com/pay"
+	full.Alerts = []alertEntry{{Title: "Title", Text: "Text", Order: "ord_1", URL: full.AdminURL}}
+	full.Order = order{
+		ID: "ord_1", Number: "1", InvoiceNumber: "A-1", Date: day, PaidDate: day, Description: "Description",
+		Subscription: true, Trial: &trial{End: day, FirstCharge: amount, Every: "month"},
+		Lines: []line{{ledger.ItemLine, sold}}, Items: []item{sold},
+		Total: amount, Tax: amount, TaxIncluded: amount, Presentment: amount, Refunded: amount, Adjustment: amount,
+		Name: "Name", Phone: "1", ShipTo: []string{"Street"}, BillTo: []string{"Street"},
+		TaxIDs: facts, CustomFields: facts, Metadata: map[string]string{"key": "value"},
+	}
+	return bare, full
 }
 
 func (t *templates) render(kind outbox.MailKind, to string, d data) (Letter, error) {

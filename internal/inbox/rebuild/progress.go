@@ -13,7 +13,6 @@ type Phase string
 const (
 	Sales  Phase = "sales"  // every sale, with the payloads of its events
 	Events Phase = "events" // the events that earlier rules ignored
-	Totals Phase = "totals" // each day's running totals
 	Done   Phase = "done"
 )
 

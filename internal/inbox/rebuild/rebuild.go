@@ -24,7 +24,7 @@ import (
 	"paidonce/internal/stripe/client"
 )
 
-// batchSize is how many sales, events or days are rebuilt in one transaction.
+// batchSize is how many sales or events are rebuilt in one transaction.
 const batchSize = 32
 
 // ErrNoKey reports that there is no key to read Stripe with.
@@ -136,8 +136,7 @@ type phase struct {
 
 var phases = map[Phase]phase{
 	Sales:  {ledger.SalesAfter, Rebuilder.prepareSales, Events},
-	Events: {inbox.NewlyActedOn, Rebuilder.prepareEvents, Totals},
-	Totals: {ledger.DaysAfter, Rebuilder.prepareTotals, Done},
+	Events: {inbox.NewlyActedOn, Rebuilder.prepareEvents, Done},
 }
 
 func (r Rebuilder) nextBatch(ctx context.Context) (batch, error) {
@@ -219,13 +218,6 @@ func (r Rebuilder) prepareEvents(ctx context.Context, b *batch, seqs []int64) er
 			}
 			return inbox.MarkDone(tx, seq, result)
 		})
-	}
-	return nil
-}
-
-func (Rebuilder) prepareTotals(_ context.Context, b *batch, days []int64) error {
-	for _, day := range days {
-		b.writes = append(b.writes, func(tx *db.Tx) error { return ledger.RecountDay(tx, day) })
 	}
 	return nil
 }
