@@ -31,6 +31,7 @@ func (a *admin) functions() template.FuncMap {
 		"count":       count,
 		"badge":       func(state any) badge { return badgeOf(fmt.Sprint(state)) },
 		"kind":        func(id stripe.ID) string { return kindOf(id).name },
+		"described":   describeSubscription,
 		"standing":    standing,
 		"eventName":   timeline.EventName,
 		"messageName": timeline.MessageName,

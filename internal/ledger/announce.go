@@ -34,7 +34,7 @@ func (sub *Subscription) termsAtStripe() string {
 // digest sums up all that owes a subscription.changed when it changes.
 func (sub *Subscription) digest() string {
 	h := sha256.New()
-	fmt.Fprintln(h, sub.termsAtStripe(), sub.PauseCollection)
+	fmt.Fprintln(h, sub.termsAtStripe(), sub.Granted, sub.PauseCollection)
 	for _, item := range sub.Items {
 		fmt.Fprintln(h, item.Plan)
 	}

@@ -45,15 +45,19 @@ func Find(q db.Querier, text string) (*Found, error) {
 	names := []string{visible(text), f.Term, strings.ToLower(f.Term), strings.ToUpper(f.Term)}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	parties := []ledger.Party{{Customer: stripe.ID(f.Term)}, {Email: f.Term}}
+	filters := []ledger.SubscriptionFilter{
+		{Party: ledger.Party{Customer: stripe.ID(f.Term)}},
+		{Party: ledger.Party{Email: f.Term}},
+		{Name: f.Term},
+	}
 	var errs []error
 	for _, name := range names {
-		parties = append(parties, ledger.Party{ClientReferenceID: name})
+		filters = append(filters, ledger.SubscriptionFilter{Party: ledger.Party{ClientReferenceID: name}})
 		errs = append(errs, f.orders(q, `reference = ? ORDER BY created DESC`, name))
 		errs = append(errs, f.orders(q, `client_reference_id = ? ORDER BY created DESC`, name))
 	}
-	for _, party := range parties {
-		list, err := ledger.Subscriptions(q, ledger.SubscriptionFilter{Party: party}, db.Page{})
+	for _, filter := range filters {
+		list, err := ledger.Subscriptions(q, filter, db.Page{})
 		errs = append(errs, err)
 		f.Subscriptions = append(f.Subscriptions, list.Data...)
 		f.TooMany = f.TooMany || list.HasMore
