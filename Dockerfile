@@ -10,7 +10,7 @@ FROM alpine:3.22
 RUN apk add --no-cache ca-certificates su-exec \
  && adduser -D -H -u 10001 paidonce \
  && install -d -o paidonce -g paidonce -m 700 /data
-COPY --from=litestream/litestream:0.5.10 /usr/local/bin/litestream /usr/local/bin/litestream
+COPY --from=litestream/litestream:0.5.18 /usr/local/bin/litestream /usr/local/bin/litestream
 COPY --from=build /paidonce /opt/paidonce/paidonce
 COPY deploy/entrypoint.sh deploy/litestream.yml /opt/paidonce/
 COPY deploy/paidonce.sh /usr/local/bin/paidonce

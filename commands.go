@@ -100,7 +100,11 @@ func openShop(ctx context.Context, c *config.Config, create bool, log *slog.Logg
 
 // migrateForCommand brings the database up to date, unless a server is running on it.
 func migrateForCommand(ctx context.Context, path string) error {
-	if current, err := db.IsCurrent(ctx, path); err != nil || current {
+	current, err := db.IsCurrent(ctx, path)
+	if db.DiskFailed(err) && db.MakeRoomToOpen(path) == nil {
+		current, err = db.IsCurrent(ctx, path)
+	}
+	if err != nil || current {
 		return err
 	}
 	unlock, err := db.Lock(path)

@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -46,7 +45,7 @@ type server struct {
 	listeners  []*http.Server
 	stop       context.CancelFunc
 	background sync.WaitGroup
-	failed     chan error // a listener that broke
+	failed     chan error // why the server cannot go on
 	unlock     func() error
 }
 
@@ -56,7 +55,7 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 		return nil, config.ErrNoWebhookSecret
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &server{stop: stop, failed: make(chan error, 2)}
+	s := &server{stop: stop, failed: make(chan error, 3)}
 	if s.unlock, err = db.Lock(c.DB); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.DB, err)
 	}
@@ -79,6 +78,7 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 	if err := s.Mailer.LoadTemplates(); err != nil {
 		return nil, err
 	}
+	s.Health.RefusedAt = s.store.refusedAt
 	in := newIntake(s.DB, s.Alerts, s.Metrics, log)
 	w := &worker{store: s.store, kinds: s.Jobs, alerts: s.Alerts, retryBase: c.RetryBase, log: log}
 	if err := s.DB.Write(ctx, w.resume); err != nil {
@@ -94,6 +94,8 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 	}
 
 	s.background.Go(func() { w.run(ctx) })
+	s.background.Go(func() { s.Health.Run(ctx) })
+	s.background.Go(func() { s.stopOnLoss(ctx) })
 	s.background.Go(func() { retention.Run(ctx, s.DB, c.Keep, log) })
 	if s.Stripe != nil {
 		s.background.Go(func() { s.CatchUp(in.record).Run(ctx) })
@@ -101,12 +103,24 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 	return s, nil
 }
 
+var errFilesLost = errors.New("the server has stopped, because a restart would not find what it stores")
+
+// stopOnLoss fails the server if its files are deleted or replaced. Close then says which, and what was saved.
+func (s *server) stopOnLoss(ctx context.Context) {
+	select {
+	case <-s.store.lost:
+		s.Health.Flush(ctx)
+		s.failed <- errFilesLost
+	case <-ctx.Done():
+	}
+}
+
 // open migrates and opens the database, and connects the parts to it.
 func (s *server) open(ctx context.Context, c *config.Config, log *slog.Logger, now func() time.Time) (err error) {
 	if err := db.Migrate(ctx, c.DB); err != nil {
 		return err
 	}
-	if s.store, err = openStore(ctx, c.DB, log, now); err != nil {
+	if s.store, err = openGuardedStore(ctx, c.DB, log, now); err != nil {
 		return err
 	}
 	err = s.store.Write(ctx, func(tx *db.Tx) error {
@@ -136,13 +150,7 @@ func (s *server) routes(in *intake) http.Handler {
 	if secrets := s.Config.ConnectSecrets; len(secrets) > 0 {
 		mux.Handle("POST /webhooks/stripe/connect", in.webhook(secrets))
 	}
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		if _, err := shop.ReadState(s.DB.Read(r.Context())); err != nil {
-			web.Error(w, http.StatusServiceUnavailable, "unhealthy", "The database cannot be read.")
-			return
-		}
-		_, _ = io.WriteString(w, "ok\n")
-	})
+	mux.Handle("GET /healthz", s.Health)
 	mux.Handle("/api/", s.API())
 	pages := s.Admin()
 	mux.Handle("/admin", pages)

@@ -26,6 +26,9 @@ const (
 	// the urgent ones. That is far more orders than Stripe lets a shop take.
 	tricklePerSecond = 500
 	trickleBurst     = 10
+
+	// guardEvery is how often an idle server checks that it still has its files.
+	guardEvery = time.Second
 )
 
 // store is the SQLite file: one writer and a pool of readers.
@@ -41,6 +44,11 @@ type store struct {
 	trickle            *rate.Limiter
 	changed            atomic.Pointer[chan struct{}]
 	closing, closed    chan struct{}
+
+	guard       *db.Guard                 // nil in a command
+	loss        *db.LostError             // once the guard has found one, nothing more is written
+	lost        chan struct{}             // closed then
+	lastRefusal atomic.Pointer[time.Time] // when the disk last refused a write
 }
 
 // write is one caller's part of a transaction.
@@ -52,6 +60,33 @@ type write struct {
 
 // openStore opens the database at path, which db.Migrate has brought up to date.
 func openStore(ctx context.Context, path string, log *slog.Logger, now func() time.Time) (*store, error) {
+	s, err := connect(ctx, path, log, now)
+	if err != nil {
+		return nil, err
+	}
+	go s.run()
+	return s, nil
+}
+
+// openGuardedStore is openStore for a server. No write succeeds once the files have been deleted or replaced.
+func openGuardedStore(ctx context.Context, path string, log *slog.Logger, now func() time.Time) (*store, error) {
+	s, err := connect(ctx, path, log, now)
+	if err != nil {
+		return nil, err
+	}
+	// The first read makes the files that are to be guarded.
+	_, err = db.Size(s.tx)
+	if err == nil {
+		s.guard, err = db.NewGuard(path)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), s.disconnect())
+	}
+	go s.run()
+	return s, nil
+}
+
+func connect(ctx context.Context, path string, log *slog.Logger, now func() time.Time) (*store, error) {
 	s := &store{
 		log:        log,
 		urgent:     make(chan *write, db.MaxBatch),
@@ -59,6 +94,7 @@ func openStore(ctx context.Context, path string, log *slog.Logger, now func() ti
 		trickle:    rate.NewLimiter(tricklePerSecond, trickleBurst),
 		closing:    make(chan struct{}),
 		closed:     make(chan struct{}),
+		lost:       make(chan struct{}),
 	}
 	s.changed.Store(new(make(chan struct{})))
 
@@ -67,7 +103,7 @@ func openStore(ctx context.Context, path string, log *slog.Logger, now func() ti
 		"secure_delete(ON)", // erasing a buyer must leave no trace
 		"cache_size(-6000)", "temp_store(MEMORY)",
 		// A checkpoint stalls one commit, so they are rare: after 64 MB of log.
-		"wal_autocheckpoint(8000)", "journal_size_limit(80000000)")
+		"wal_autocheckpoint(8000)", fmt.Sprintf("journal_size_limit(%d)", db.MaxLog))
 	var err error
 	if s.conn, err = s.writer.Conn(ctx); err != nil {
 		s.writer.Close()
@@ -75,25 +111,53 @@ func openStore(ctx context.Context, path string, log *slog.Logger, now func() ti
 	}
 	s.tx = db.NewTx(s.conn)
 
-	readers := db.Open(path, "query_only(1)", "cache_size(-500)")
+	readers := db.Open(path, "query_only(1)", "cache_size(-500)", "checkpoint_fullfsync(1)")
 	readers.SetMaxOpenConns(readConnections)
 	readers.SetMaxIdleConns(readConnections)
 	s.DB = &db.DB{
+		Path:    path,
 		Pool:    db.NewPool(readers),
 		Write:   func(ctx context.Context, fn func(*db.Tx) error) error { return s.submit(ctx, s.urgent, fn) },
 		Changed: func() <-chan struct{} { return *s.changed.Load() },
 		Now:     now,
 	}
-	go s.run()
 	return s, nil
 }
 
-// Close finishes the transaction under way and closes the file.
+// Close finishes the transaction under way and closes the file. If that was
+// deleted or replaced, it saves what it can, and its error says so.
 func (s *store) Close() error {
 	close(s.closing)
 	<-s.closed
+	err := s.checkFiles(nil)
+	if s.loss != nil {
+		err = s.guard.Rescue(s.loss)
+	}
+	return errors.Join(err, s.disconnect())
+}
+
+func (s *store) disconnect() error {
 	s.tx.Close()
-	return errors.Join(s.Pool.Close(), s.conn.Close(), s.writer.Close())
+	return errors.Join(s.Pool.Close(), s.conn.Close(), s.writer.Close(), s.guard.Close())
+}
+
+// refusedAt returns when the disk last refused a write, or the zero time.
+func (s *store) refusedAt() time.Time {
+	return *cmp.Or(s.lastRefusal.Load(), new(time.Time))
+}
+
+// checkFiles returns an error unless a restart would find all that has been
+// committed. outcome is how the last transaction ended.
+func (s *store) checkFiles(outcome error) error {
+	if s.loss != nil {
+		return s.loss
+	}
+	err := s.guard.Check(s.tx, outcome)
+	if loss, ok := errors.AsType[*db.LostError](err); ok {
+		s.loss = loss
+		close(s.lost)
+	}
+	return err
 }
 
 // writeBehind is Write for the worker: it gives way to webhooks.
@@ -131,6 +195,8 @@ func (s *store) run() {
 	defer close(s.closed)
 	background := s.background // nil until the next lull
 	lulled := time.NewTimer(lull)
+	patrol := time.NewTicker(guardEvery)
+	defer patrol.Stop()
 	for {
 		select {
 		case w := <-s.urgent:
@@ -141,6 +207,8 @@ func (s *store) run() {
 			background = s.background
 		case w := <-background:
 			s.commit(w, s.nextBackground)
+		case <-patrol.C:
+			_ = s.checkFiles(nil) // it signals a loss, and the next write meets any other error
 		case <-s.closing:
 			return
 		}
@@ -170,7 +238,7 @@ func (s *store) nextBackground() *write {
 // commit runs a write, and those that next returns, in one transaction. It
 // answers them only when that transaction has ended.
 func (s *store) commit(first *write, next func() *write) {
-	err := s.tx.Exec(`BEGIN IMMEDIATE`)
+	err := s.begin()
 	s.tx.Now = s.Now()
 	var batch []*write
 	for w := first; w != nil; w = next() {
@@ -185,14 +253,27 @@ func (s *store) commit(first *write, next func() *write) {
 	if err == nil {
 		err = s.tx.Exec(`COMMIT`)
 	}
+	if err != nil {
+		_ = s.tx.Exec(`ROLLBACK`) // this fails only if SQLite has rolled back by itself
+	}
+	if db.DiskFailed(err) {
+		s.lastRefusal.Store(new(time.Now()))
+	}
+	// The check comes after the commit. Before it, the files could still go in between.
+	err = cmp.Or(s.checkFiles(cmp.Or(err, first.err)), err)
 	if err == nil {
 		close(*s.changed.Swap(new(make(chan struct{}))))
-	} else {
-		_ = s.tx.Exec(`ROLLBACK`) // this fails only if SQLite has rolled back by itself
 	}
 	for _, w := range batch {
 		w.done <- cmp.Or(w.err, err)
 	}
+}
+
+func (s *store) begin() error {
+	if s.loss != nil {
+		return s.loss
+	}
+	return s.tx.Exec(`BEGIN IMMEDIATE`)
 }
 
 // apply runs one write inside a savepoint, so that if it fails it is undone and

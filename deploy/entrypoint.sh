@@ -23,15 +23,28 @@ esac
 # empty and never writes over the copy of the old one.
 base=${REPLICA_URL%%\?*}
 export DB_REPLICA_URL="${base%/}$PAIDONCE_DB${REPLICA_URL#"$base"}"
+export PAIDONCE_LITESTREAM_SOCKET="${PAIDONCE_LITESTREAM_SOCKET:-${TMPDIR:-/tmp}/paidonce-litestream-$$.sock}"
 config=$(dirname "$0")/litestream.yml
 
-# If the replica cannot be read this fails, rather than start an empty shop.
-mkdir -p "$(dirname "$PAIDONCE_DB")"
-litestream restore -config "$config" -if-db-not-exists -if-replica-exists -integrity-check quick "$PAIDONCE_DB"
+# If the replica cannot be read, or is damaged, this fails rather than start an
+# empty or a broken shop. The copy gets its name only once all of it has been
+# checked, so a start that is cut short leaves nothing that the next would trust.
+if [ ! -e "$PAIDONCE_DB" ]; then
+	folder=$(dirname "$PAIDONCE_DB")
+	draft=$PAIDONCE_DB.restoring
+	mkdir -p "$folder"
+	rm -f "$draft" "$draft.tmp" "$draft-wal" "$draft-shm"
+	litestream restore -config "$config" -if-replica-exists -integrity-check full -o "$draft" "$PAIDONCE_DB"
+	if [ -e "$draft" ]; then
+		# What a deleted database left behind would be applied to the copy.
+		rm -rf "$PAIDONCE_DB-wal" "$PAIDONCE_DB-shm" "$folder/.$(basename "$PAIDONCE_DB")-litestream"
+		mv "$draft" "$PAIDONCE_DB"
+	fi
+fi
 
 # Litestream never lets go of the write-ahead log, which can hold pages from
 # before an erasure. Opening and closing the database first removes the log.
-if [ -e "$PAIDONCE_DB-wal" ]; then
+if [ -e "$PAIDONCE_DB" ] && [ -e "$PAIDONCE_DB-wal" ]; then
 	paidonce status >/dev/null
 fi
 exec litestream replicate -config "$config" -exec paidonce

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"paidonce/internal/ops/health"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/owner"
 	"paidonce/internal/owner/attention"
@@ -21,8 +23,10 @@ const itemsInStatus = 10
 
 type statusReport struct {
 	owner.Status
-	Attention []attention.Group `json:"attention"`
-	Warnings  []string          `json:"warnings"`
+	DiskFree   int64             `json:"disk_free_bytes"`
+	Replicated stripe.Time       `json:"replicated,omitzero"` // the replica holds all from before this
+	Attention  []attention.Group `json:"attention"`
+	Warnings   []string          `json:"warnings"`
 }
 
 func (env Env) status() *cobra.Command {
@@ -39,10 +43,15 @@ func (env Env) status() *cobra.Command {
 		status, statusErr := owner.ReadStatus(q, s.DB.Now())
 		groups, groupsErr := s.Attention().Open(q, s.DB.Now(), itemsInStatus, alert.Kinds()...)
 		warnings, err := s.Attention().Stranded(q)
-		if err := errors.Join(statusErr, groupsErr, err); err != nil {
+		disk, diskErr := health.ReadDisk(s.DB.Path)
+		replica, replicaErr := health.FindReplica(s.DB.Path)
+		if err := errors.Join(statusErr, groupsErr, err, diskErr, replicaErr); err != nil {
 			return err
 		}
-		report := statusReport{status, groups, warnings}
+		report := statusReport{Status: status, DiskFree: disk.Free, Attention: groups, Warnings: warnings}
+		if replica != nil {
+			report.Replicated = stripe.Time(replica.Confirmed.Unix())
+		}
 		err = show(report, report.write)
 		if err == nil && *check && len(groups)+len(warnings) > 0 {
 			return errors.New("something needs attention")
@@ -59,6 +68,10 @@ func (r statusReport) write(w io.Writer) {
 		}
 		return t.UTC()
 	}
+	var replicated any = "no replica"
+	if r.Replicated != 0 {
+		replicated = r.Replicated.UTC()
+	}
 	table{
 		{"Mode", cmp.Or(r.Mode, "not decided yet")},
 		{"Orders", r.Orders},
@@ -69,6 +82,8 @@ func (r statusReport) write(w io.Writer) {
 		{"Jobs dead", r.JobsDead},
 		{"Last event", when(r.LastEvent)},
 		{"Last catch-up", when(r.CaughtUp)},
+		{"Disk free", humanize.Bytes(uint64(r.DiskFree))},
+		{"Replicated up to", replicated},
 	}.writeTo(w)
 	if len(r.Attention)+len(r.Warnings) == 0 {
 		fmt.Fprintln(w, "\nNothing needs attention.")

@@ -61,6 +61,8 @@ type Config struct {
 	Grace     time.Duration // of a past_due subscription
 	Keep      time.Duration // payloads and history
 
+	LitestreamSocket string // empty if there is no replica
+
 	// Off lists the switches that are set to "off", which is not the same as leaving them out.
 	Off []Switch
 
@@ -110,6 +112,8 @@ func Parse(vars Vars) (*Config, error) {
 		RetryBase: p.duration("PAIDONCE_RETRY_BASE", 2*time.Second, time.Millisecond, time.Hour),
 		Grace:     p.duration("PAIDONCE_GRACE", 7*day, 0, 365*day),
 		Keep:      p.duration("PAIDONCE_KEEP", 90*day, time.Second, 36500*day),
+
+		LitestreamSocket: p.text("PAIDONCE_LITESTREAM_SOCKET", ""),
 	}
 	if app := p.text("FLY_APP_NAME", ""); app != "" {
 		c.OnFly = true

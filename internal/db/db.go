@@ -17,8 +17,12 @@ var ErrNotFound = errors.New("not found")
 // bounds how long a commit takes.
 const MaxBatch = 256
 
+// MaxLog is the most bytes that the write-ahead log takes, unless a reader keeps it from being reused.
+const MaxLog = 80_000_000
+
 // DB is the handle that every package is given.
 type DB struct {
+	Path string // of the file
 	Pool *Pool
 
 	// Write runs fn once, in a transaction, and returns when that is on disk. If

@@ -27,6 +27,9 @@ func IsCurrent(ctx context.Context, path string) (bool, error) {
 // Migrate creates the database at path, or brings its schema up to date. The
 // caller must hold the Lock, or the schema could change under a running server.
 func Migrate(ctx context.Context, path string) error {
+	if err := spendReserveIfFull(path); err != nil {
+		return err
+	}
 	if _, err := IsCurrent(ctx, path); err != nil {
 		return err
 	}

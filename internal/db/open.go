@@ -23,10 +23,21 @@ func Open(path string, pragmas ...string) *sql.DB {
 // Unwritable reports whether a write failed through no fault of its own: the
 // disk is full or failing, or another process holds the database.
 func Unwritable(err error) bool {
+	return DiskFailed(err) || errorCode(err)&0xff == sqlite3.SQLITE_BUSY
+}
+
+// DiskFailed reports whether the disk refused a write. SQLite reports some ways
+// of being full, such as a quota, as an I/O error.
+func DiskFailed(err error) bool {
+	code := errorCode(err) & 0xff
+	return code == sqlite3.SQLITE_FULL || code == sqlite3.SQLITE_IOERR
+}
+
+// errorCode returns SQLite's extended code for an error, or 0 if it is not SQLite's.
+func errorCode(err error) int {
 	failure, ok := errors.AsType[*sqlite.Error](err)
 	if !ok {
-		return false
+		return 0
 	}
-	code := failure.Code() & 0xff
-	return code == sqlite3.SQLITE_FULL || code == sqlite3.SQLITE_IOERR || code == sqlite3.SQLITE_BUSY
+	return failure.Code()
 }

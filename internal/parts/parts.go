@@ -22,6 +22,7 @@ import (
 	"paidonce/internal/inbox/rebuild"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
+	"paidonce/internal/ops/health"
 	"paidonce/internal/ops/metrics"
 	"paidonce/internal/ops/retention"
 	"paidonce/internal/outbox"
@@ -45,6 +46,7 @@ type Parts struct {
 	Ledger  *ledger.Ledger
 	Mailer  *mail.Mailer
 	Billing *billing.Writer
+	Health  *health.Monitor
 	Jobs    job.Table
 }
 
@@ -73,6 +75,14 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 	}
 	p.Mailer = &mail.Mailer{DB: d, Config: c, Outbox: p.Outbox, Alerts: p.Alerts, Jobs: &p.Jobs}
 	p.Billing = &billing.Writer{DB: d, Stripe: p.Stripe, Log: log}
+	p.Health = &health.Monitor{
+		DB:      d,
+		Alerts:  p.Alerts,
+		Log:     log,
+		Socket:  c.LitestreamSocket,
+		Every:   health.Pace(c.RetryBase),
+		MailNow: p.Mailer.SendAlert,
+	}
 	p.Jobs, err = p.jobs()
 	return p, err
 }
@@ -99,7 +109,9 @@ func (p *Parts) Actions() actions.Actions {
 }
 
 // Attention returns the reader of what the owner should look at.
-func (p *Parts) Attention() attention.Reader { return attention.Reader{Jobs: p.Jobs} }
+func (p *Parts) Attention() attention.Reader {
+	return attention.Reader{Jobs: p.Jobs, Unsaved: p.Health.Unsaved}
+}
 
 // Importer returns what loads earlier sales from Stripe.
 func (p *Parts) Importer() importer.Importer {

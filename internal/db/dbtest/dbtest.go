@@ -56,7 +56,8 @@ func Open(path string, now func() time.Time) (*File, error) {
 		return nil, errors.Join(err, f.writer.Close())
 	}
 	f.tx = db.NewTx(f.conn)
-	f.DB = &db.DB{Pool: db.NewPool(db.Open(path, "query_only(1)")), Write: f.write, Changed: f.nextCommit, Now: now}
+	readers := db.NewPool(db.Open(path, "query_only(1)"))
+	f.DB = &db.DB{Path: path, Pool: readers, Write: f.write, Changed: f.nextCommit, Now: now}
 	return f, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"paidonce/internal/db"
 	"paidonce/internal/stripe"
@@ -51,7 +50,7 @@ func Save(ctx context.Context, database, file string) (Contents, error) {
 	if err := errors.Join(claim.Close(), os.Rename(draft, file)); err != nil {
 		return Contents{}, errors.Join(err, os.Remove(file))
 	}
-	return contents, syncFolder(filepath.Dir(file))
+	return contents, db.SyncFolder(filepath.Dir(file))
 }
 
 // copyBeside copies source to a temporary file in the folder of target, and checks the copy. Only the file's owner
@@ -113,16 +112,4 @@ func check(ctx context.Context, path string) (c Contents, err error) {
 		`SELECT count(*), (SELECT count(*) FROM orders), coalesce(max(received_ms), 0) / 1000 FROM events`)
 	err = row.Scan(&c.Events, &c.Orders, &c.LastEvent)
 	return c, db.Wrap(err, "count the events and orders")
-}
-
-// syncFolder makes the names in a folder outlive a power cut.
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot sync a folder
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }

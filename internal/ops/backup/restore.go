@@ -62,7 +62,7 @@ func Restore(ctx context.Context, file, database string) (r Restored, err error)
 	} else if err != nil {
 		return r, err
 	}
-	return r, syncFolder(filepath.Dir(database))
+	return r, db.SyncFolder(filepath.Dir(database))
 }
 
 // setAside moves a database and its companion files into a new folder. It returns the database's new path, or "" if
@@ -94,5 +94,5 @@ func setAside(database string) (string, error) {
 			return kept, err
 		}
 	}
-	return kept, errors.Join(syncFolder(aside), syncFolder(folder))
+	return kept, errors.Join(db.SyncFolder(aside), db.SyncFolder(folder))
 }

@@ -46,6 +46,8 @@ func checkDatabase(ctx context.Context, s setup) (findings []Finding) {
 	switch {
 	case ctx.Err() != nil && err != nil:
 		return append(findings, Database.note("There was no time to read all of "+path+".", "Give a longer --timeout, or run `paidonce backup`, which checks it all."))
+	case db.DiskFailed(err):
+		return append(findings, Database.problem(path+" cannot be read: "+sentence(err), "See whether its disk is full or failing."))
 	case err != nil:
 		return append(findings, Database.problem(path+" cannot be used: "+sentence(err), restoreFix))
 	}
@@ -69,6 +71,11 @@ func checkContents(ctx context.Context, d *db.DB, c *config.Config) (findings []
 		mismatch := settingProblem(err)
 		findings = append(findings, Database.problem(mismatch.Text, mismatch.Fix))
 	}
+	missing, err := checkChannels(q, c)
+	findings = append(findings, missing...)
+	if err != nil {
+		return findings, err
+	}
 	jobs, err := job.Count(q, d.Now())
 	if jobs.Dead > 0 {
 		findings = append(findings, Database.note(fmt.Sprintf("Jobs that were given up on: %d.", jobs.Dead), "See why at /admin, mend the cause, and retry them."))
@@ -76,44 +83,10 @@ func checkContents(ctx context.Context, d *db.DB, c *config.Config) (findings []
 	if err != nil {
 		return findings, err
 	}
-	verdict, err := db.Value[string](q, `PRAGMA quick_check(1)`)
+	// quick_check would pass indexes that disagree with their tables, which is how a bad replica is damaged.
+	verdict, err := db.Value[string](q, `PRAGMA integrity_check(1)`)
 	if err == nil && verdict != "ok" {
 		err = errors.New("it is damaged")
 	}
 	return findings, err
-}
-
-// leastFree leaves room for the write-ahead log and for some days of events.
-const leastFree = 100e6
-
-func checkDisk(_ context.Context, s setup) []Finding {
-	// The server makes the folders that are missing.
-	folder := filepath.Dir(s.Config.DB)
-	for _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) && folder != filepath.Dir(folder); _, err = os.Stat(folder) {
-		folder = filepath.Dir(folder)
-	}
-	free, err := freeBytes(folder)
-	if err == nil {
-		err = writable(folder)
-	}
-	if err != nil {
-		return []Finding{Disk.problem("The folder "+folder+" cannot be written: "+sentence(err), "Put PAIDONCE_DB in a folder that belongs to the user who runs paidonce.")}
-	}
-	var size uint64
-	if info, err := os.Stat(s.Config.DB); err == nil {
-		size = uint64(info.Size())
-	}
-	return []Finding{judgeDisk(free, size)}
-}
-
-func judgeDisk(free, database uint64) Finding {
-	const fix = "Delete old backups, shorten PAIDONCE_KEEP, or enlarge the disk (on Fly.io: fly volumes extend)."
-	switch amount := humanize.Bytes(free); {
-	case free < leastFree:
-		return Disk.problem("Only "+amount+" is free. On a full disk every webhook is refused.", fix)
-	case free < database+leastFree:
-		return Disk.note(amount+" is free, too little for a backup on the same disk.", fix)
-	default:
-		return Disk.ok("%s is free.", amount)
-	}
 }

@@ -35,6 +35,7 @@ const (
 	Settings    Topic = "settings"
 	Database    Topic = "database"
 	Disk        Topic = "disk"
+	Replica     Topic = "replica"
 	Key         Topic = "key"
 	Clock       Topic = "clock"
 	Permissions Topic = "permissions"
@@ -78,11 +79,11 @@ func Examine(ctx context.Context, c *config.Config, mistakes error, timeout time
 	if c == nil {
 		return reportOf(settingProblem(mistakes))
 	}
-	checks := []check{checkDatabase, checkDisk, checkStripe, checkMail, checkCallback}
+	checks := []check{checkDatabase, checkDisk, checkReplica, checkStripe, checkMail, checkCallback}
 	findings := checkSettings(c, mistakes)
 	if mistakes != nil {
 		// A setting that was misread could send a secret to the wrong server.
-		checks = []check{checkDatabase, checkDisk}
+		checks = []check{checkDatabase, checkDisk, checkReplica}
 		findings = append(
 			findings,
 			Settings.note(

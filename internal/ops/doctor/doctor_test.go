@@ -16,11 +16,3 @@ func TestClockIsJudgedByStripesDate(t *testing.T) {
 		}
 	}
 }
-
-func TestDiskIsJudgedBesideTheDatabase(t *testing.T) {
-	for free, want := range map[uint64]Level{50e6: Problem, 400e6: Note, 900e6: OK} {
-		if f := judgeDisk(free, 500e6); f.Level != want {
-			t.Errorf("%d free: %+v", free, f)
-		}
-	}
-}

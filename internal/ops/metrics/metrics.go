@@ -41,7 +41,7 @@ type Metrics struct {
 // New returns metrics that also read the queue and catch-up from d at each scrape.
 func New(d *db.DB) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(stored{d}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(stored{d}, storage{d.Path}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
 	m := &Metrics{
 		registry:   registry,

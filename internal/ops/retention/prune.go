@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"paidonce/internal/clock"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
 	"paidonce/internal/job/history"
@@ -14,7 +15,8 @@ import (
 
 const (
 	pruneEvery = time.Hour
-	batchSize  = 64 // rows or pages in one write
+	retryAfter = time.Minute // when the database could not be written
+	batchSize  = 64          // rows or pages in one write
 
 	// pauseAfterWrite gives a server in another process a chance to take the write lock.
 	pauseAfterWrite = 5 * time.Millisecond
@@ -22,8 +24,6 @@ const (
 
 // Run prunes what is older than keep, now and then every hour, until ctx ends.
 func Run(ctx context.Context, d *db.DB, keep time.Duration, log *slog.Logger) {
-	ticker := time.NewTicker(min(pruneEvery, keep))
-	defer ticker.Stop()
 	for {
 		rows, err := Prune(ctx, d, d.Now().Add(-keep))
 		if err != nil && ctx.Err() == nil {
@@ -31,9 +31,11 @@ func Run(ctx context.Context, d *db.DB, keep time.Duration, log *slog.Logger) {
 		} else if rows > 0 {
 			log.Info("pruned old payloads and history", "rows", rows)
 		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
+		wait := pruneEvery
+		if db.Unwritable(err) {
+			wait = retryAfter
+		}
+		if clock.Sleep(ctx, min(wait, keep)) != nil {
 			return
 		}
 	}
@@ -99,10 +101,33 @@ func (table agingTable) prune(ctx context.Context, d *db.DB, before time.Time) (
 			after = r.key
 			sawOld = sawOld || old
 		}
-		if err := inBatches(ctx, d, keys, table.remove); err != nil {
+		if err := table.removeAll(ctx, d, keys); err != nil {
 			return pruned, err
 		}
 		pruned += len(keys)
 	}
 	return pruned, nil
+}
+
+// removeAll deletes rows, even on a full disk. There it spends the reserve to
+// empty the write-ahead log, and goes on with fewer rows to a write.
+func (table agingTable) removeAll(ctx context.Context, d *db.DB, keys []int64) error {
+	err := inBatches(ctx, d, keys, table.remove)
+	if !db.DiskFailed(err) {
+		return err
+	}
+	if err := db.SpendReserve(d.Path); err != nil {
+		return err
+	}
+	if _, err := emptyLog(ctx, d.Path); err != nil {
+		return err
+	}
+	if len(keys) == 1 {
+		return inBatches(ctx, d, keys, table.remove)
+	}
+	half := len(keys) / 2
+	if err := table.removeAll(ctx, d, keys[:half]); err != nil {
+		return err
+	}
+	return table.removeAll(ctx, d, keys[half:])
 }

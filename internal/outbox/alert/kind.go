@@ -16,6 +16,9 @@ const (
 	Failing        Kind = "failing"         // the job's key
 	Refused        Kind = "refused"         // the cause of refusing webhooks
 	CatchUp        Kind = "catchup"         // what catch-up found wrong
+	DiskFull       Kind = "disk_full"       // nothing
+	DiskLow        Kind = "disk_low"        // nothing
+	ReplicaBehind  Kind = "replica_behind"  // nothing
 	SettingMissing Kind = "setting_missing" // the setting, and when it went missing
 )
 
@@ -24,6 +27,9 @@ var kinds = []struct {
 	kind  Kind
 	title string
 }{
+	{DiskFull, "The disk is full"},
+	{ReplicaBehind, "The replica is behind"},
+	{DiskLow, "The disk is filling up"},
 	{Dispute, "A payment is disputed"},
 	{Duplicate, "A buyer paid twice"},
 	{FulfilledTwice, "One payment was fulfilled twice"},

@@ -41,10 +41,15 @@ type Group struct {
 }
 
 // Reader reads what needs attention.
-type Reader struct{ Jobs job.Table }
+type Reader struct {
+	Jobs job.Table
+	// Unsaved returns the alerts that cannot be stored, and so cannot be dismissed either.
+	Unsaved func() []alert.Alert
+}
 
 // Open returns up to limit items of each kind that has any, the most pressing kind first.
 func (r Reader) Open(q db.Querier, now time.Time, limit int, kinds ...alert.Kind) (groups []Group, err error) {
+	unsaved := r.Unsaved()
 	for _, kind := range kinds {
 		alerts, err := alert.Open(q, kind, now, limit+1)
 		if err != nil {
@@ -53,6 +58,11 @@ func (r Reader) Open(q db.Querier, now time.Time, limit int, kinds ...alert.Kind
 		items, err := describeEach(q, alerts[:min(limit, len(alerts))], r.describeAlert)
 		if err != nil {
 			return nil, err
+		}
+		for _, a := range unsaved {
+			if a.Kind == kind {
+				items = append(items, Item{Kind: kind, Title: kind.Title(), Text: a.Text, Since: a.ShowAt})
+			}
 		}
 		if len(items) > 0 {
 			groups = append(groups, Group{kind, db.List[Item]{Data: items, HasMore: len(alerts) > limit}})

@@ -3,18 +3,7 @@ package doctor
 import (
 	"io/fs"
 	"os"
-
-	"golang.org/x/sys/windows"
 )
-
-func freeBytes(folder string) (free uint64, err error) {
-	name, err := windows.UTF16PtrFromString(folder)
-	if err != nil {
-		return 0, err
-	}
-	err = windows.GetDiskFreeSpaceEx(name, &free, nil, nil)
-	return free, err
-}
 
 // writable looks only at a file's read-only attribute, which means nothing on a folder.
 func writable(path string) error {
