@@ -43,7 +43,7 @@ type worker struct {
 	retryBase time.Duration
 	kinds     job.Table
 	startedAt time.Time
-	awake job.Wakefulness
+	awake     job.Wakefulness
 }
 
 var errProcessDied = errors.New("paidonce stopped without warning while this was running; " +
