@@ -3,17 +3,15 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
+	"paidonce/internal/inbox/refusal"
 	"paidonce/internal/job"
 	"paidonce/internal/job/history"
 	"paidonce/internal/ops/metrics"
@@ -29,70 +27,74 @@ type intake struct {
 	alerts  alert.Board
 	log     *slog.Logger
 	metrics *metrics.Metrics
-	bodies  *web.Bodies
+	bodies  web.Bodies
 	mode    atomic.Pointer[shop.Mode] // the database's, once that is fixed
-
-	// Anyone can send bad requests, so only so many reach the log and the database.
-	complaints *rate.Limiter
-	unlogged   atomic.Int64
 }
 
 func newIntake(d *db.DB, alerts alert.Board, m *metrics.Metrics, log *slog.Logger) *intake {
-	return &intake{
-		db:         d,
-		alerts:     alerts,
-		log:        log,
-		metrics:    m,
-		bodies:     web.NewBodies(),
-		complaints: rate.NewLimiter(rate.Every(10*time.Second), 10),
-	}
+	return &intake{db: d, alerts: alerts, log: log, metrics: m}
+}
+
+// endpoint is one URL that Stripe sends webhooks to.
+type endpoint struct {
+	*intake
+	secrets  []string
+	refusals *refusal.Reporter
 }
 
 // webhook returns the handler of an endpoint that these secrets sign for.
-func (in *intake) webhook(secrets []string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		start, outcome := time.Now(), metrics.Refused
-		defer func() { in.metrics.Delivery(outcome, time.Since(start)) }()
+func (in *intake) webhook(name refusal.Endpoint, secrets []string) http.Handler {
+	return &endpoint{intake: in, secrets: secrets, refusals: refusal.NewReporter(name, in.db, in.alerts, in.log)}
+}
 
-		signature := r.Header.Get("Stripe-Signature")
-		if signature == "" && r.ContentLength <= web.MaxBody {
-			in.refuse(w, r, stripe.Unsigned)
-			return
-		}
-		err := in.bodies.Read(r, func(body []byte) { outcome = in.receive(w, r, body, signature, secrets) })
-		switch {
-		case errors.Is(err, web.ErrTooLarge):
-			in.complain(w, http.StatusRequestEntityTooLarge, "too_large", err.Error())
-		case errors.Is(err, web.ErrCutShort):
-			in.complain(w, http.StatusBadRequest, "cut_short", err.Error())
-		case err != nil:
-			outcome = in.fail(w, err)
-		}
+func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	start, outcome := time.Now(), metrics.Refused
+	defer func() { e.metrics.Delivery(outcome, time.Since(start)) }()
+
+	// Without a signature, a body is worth reading only to learn whether a proxy has stripped a real webhook.
+	if r.Header.Get("Stripe-Signature") == "" && !refusal.NamesStripe(r) && r.ContentLength <= web.MaxBody {
+		e.refuse(w, r, refusal.OfSignature(stripe.Unsigned, r, nil))
+		return
+	}
+	err := e.bodies.Read(w, r, func(body []byte) { outcome = e.receive(w, r, body) })
+	if err != nil {
+		outcome = e.refuse(w, r, refusal.OfBody(err))
 	}
 }
 
-func (in *intake) receive(w http.ResponseWriter, r *http.Request, body []byte, signature string, secrets []string) metrics.Outcome {
-	if refusal := stripe.Verify(body, signature, secrets, time.Now()); refusal != nil {
-		in.refuse(w, r, refusal)
-		return metrics.Refused
+func (e *endpoint) receive(w http.ResponseWriter, r *http.Request, body []byte) metrics.Outcome {
+	if bad := stripe.Verify(body, r.Header.Get("Stripe-Signature"), e.secrets, time.Now()); bad != nil {
+		return e.refuse(w, r, refusal.OfSignature(bad, r, body))
 	}
 	event, err := stripe.ReadEnvelope(body)
 	if err != nil {
-		in.refuse(w, r, &stripe.Refusal{Cause: stripe.NotAnEvent, Advice: "The body is signed but is not a Stripe event: " + err.Error() + "."})
-		return metrics.Refused
+		return e.refuse(w, r, refusal.OfEnvelope(err))
 	}
-	isNew, err := in.record(r.Context(), event, body, inbox.Webhook)
-	if err != nil {
-		return in.fail(w, err)
+	isNew, err := e.record(r.Context(), event, body, inbox.Webhook)
+	if errors.Is(err, errLiveEvent) {
+		return e.refuse(w, r, refusal.OfLiveEvent(err))
+	} else if err != nil {
+		return e.refuse(w, r, refusal.OfStore(err))
 	}
+	e.refusals.Accepted(r.Context())
 	w.Header().Set("Content-Type", "application/json")
 	if !isNew {
-		in.log.Info("duplicate event ignored", "event", event.ID, "type", event.Type)
+		e.log.Info("duplicate event ignored", "event", event.ID, "type", event.Type)
 		_, _ = io.WriteString(w, `{"received":true,"duplicate":true}`)
 		return metrics.Duplicate
 	}
 	_, _ = io.WriteString(w, `{"received":true}`)
 	return metrics.Accepted
+}
+
+// refuse answers with an error, after which Stripe tries again, and reports it.
+func (e *endpoint) refuse(w http.ResponseWriter, r *http.Request, why refusal.Refusal) metrics.Outcome {
+	web.Error(w, why.Status, string(why.Cause), why.Advice)
+	e.refusals.Refused(r.Context(), why)
+	if why.Status >= http.StatusInternalServerError {
+		return metrics.Failed
+	}
+	return metrics.Refused
 }
 
 var errLiveEvent = errors.New("This is a live event, but this database holds test data. " +
@@ -162,42 +164,4 @@ func countRepeat(tx *db.Tx, id stripe.ID) error {
 		return err
 	}
 	return shop.CountRepeat(tx)
-}
-
-// refuse answers 400, and shows the owner the likely cause.
-func (in *intake) refuse(w http.ResponseWriter, r *http.Request, refusal *stripe.Refusal) {
-	if in.complain(w, http.StatusBadRequest, string(refusal.Cause), refusal.Advice) {
-		in.showOwner(r.Context(), string(refusal.Cause), refusal.Advice)
-	}
-}
-
-// fail answers 503, so that Stripe tries again.
-func (in *intake) fail(w http.ResponseWriter, err error) metrics.Outcome {
-	if !errors.Is(err, errLiveEvent) {
-		in.complain(w, http.StatusServiceUnavailable, "not_stored", "The event could not be stored: "+err.Error())
-	} else if in.complain(w, http.StatusServiceUnavailable, "live_event", err.Error()+".") {
-		in.showOwner(context.Background(), "live_event", err.Error()+".")
-	}
-	return metrics.Failed
-}
-
-// complain answers with an error, and reports whether it was also logged.
-func (in *intake) complain(w http.ResponseWriter, status int, code, message string) bool {
-	web.Error(w, status, code, message)
-	if !in.complaints.Allow() {
-		in.unlogged.Add(1)
-		return false
-	}
-	in.log.Warn("webhook refused", "status", status, "cause", code, "advice", message, "unlogged_before", in.unlogged.Swap(0))
-	return true
-}
-
-func (in *intake) showOwner(ctx context.Context, cause, advice string) {
-	err := in.db.Write(ctx, func(tx *db.Tx) error {
-		return in.alerts.Renew(tx, alert.Alert{Kind: alert.Refused, About: cause, ShowAt: tx.Now,
-			Text: fmt.Sprintf("A webhook was refused. %s", advice)})
-	})
-	if err != nil && ctx.Err() == nil {
-		in.log.Error("cannot record a refused webhook", "error", err)
-	}
 }

@@ -1,24 +1,16 @@
 package admin
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"slices"
+	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
+
+	"paidonce/internal/owner/signin"
 )
 
-const (
-	sessionLife = 7 * 24 * time.Hour
-	maxSessions = 64
-)
-
-// session is one browser that has given the password.
+// session is what is kept in memory for a browser that is signed in.
 type session struct {
-	digest  [sha256.Size]byte // Hashes are compared, so the time taken reveals nothing about the token.
-	expires time.Time
-	notice  atomic.Pointer[notice] // for its next page
+	notice atomic.Pointer[notice] // for its next page
 }
 
 // A notice is the outcome of an action, which the next page shows once.
@@ -27,40 +19,40 @@ type notice struct {
 	Tone tone
 }
 
-// sessions are kept in memory only. Changing the password needs a restart, which therefore signs everyone out, and
-// a stolen backup holds no session to sign in with.
+type sessionKey struct{}
+
+// sessionOf returns the session of a request that has passed signedIn, and otherwise nil.
+func sessionOf(r *http.Request) *session {
+	s, _ := r.Context().Value(sessionKey{}).(*session)
+	return s
+}
+
+// findSession returns the session that a request's cookie opens, or nil.
+func (a *admin) findSession(r *http.Request) (*session, error) {
+	token := tokenIn(r, sessionCookie)
+	open, err := a.Tokens.IsSession(r.Context(), token)
+	if err != nil || !open {
+		return nil, err
+	}
+	return a.sessions.get(token), nil
+}
+
+// sessions holds the sessions that have been seen lately. Whether one is still open is for signin.Tokens to say.
 type sessions struct {
-	mu   sync.Mutex
-	open []*session // oldest first
+	mu      sync.Mutex
+	byToken map[signin.Token]*session
 }
 
-// start opens a session and returns its token. It ends the oldest if there are too many.
-func (s *sessions) start(now time.Time) string {
-	token := rand.Text()
+func (s *sessions) get(token signin.Token) *session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.open) == maxSessions {
-		s.open = slices.Delete(s.open, 0, 1)
+	if s.byToken[token] != nil {
+		return s.byToken[token]
 	}
-	s.open = append(s.open, &session{digest: sha256.Sum256([]byte(token)), expires: now.Add(sessionLife)})
-	return token
-}
-
-// find returns the session that a token opens, or nil.
-func (s *sessions) find(token string, now time.Time) *session {
-	digest := sha256.Sum256([]byte(token))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, open := range s.open {
-		if open.digest == digest && now.Before(open.expires) {
-			return open
-		}
+	// With this many, most have ended. Forgetting them all costs at most a notice that was about to be shown.
+	if s.byToken == nil || len(s.byToken) >= 4*signin.MaxTokens {
+		s.byToken = map[signin.Token]*session{}
 	}
-	return nil
-}
-
-func (s *sessions) end(ended *session) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.open = slices.DeleteFunc(s.open, func(open *session) bool { return open == ended })
+	s.byToken[token] = &session{}
+	return s.byToken[token]
 }

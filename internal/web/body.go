@@ -1,27 +1,21 @@
 package web
 
 import (
-	"container/list"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
-	"sync"
+	"time"
 )
 
 // MaxBody is the largest body that is read.
 const MaxBody = 4 << 20
 
-const (
-	// pieceSize is how much of a body is read at a time. Nearly every event is
-	// smaller. The piece that a connection is still reading is outside the
-	// budget, because MaxConnections already limits how many of those there are.
-	pieceSize = 32 << 10
-
-	// budget is how many bytes of full pieces all bodies may hold together.
-	budget = 4 * MaxBody
-)
+// pieceSize is how much of a body is read at a time. Nearly every event is
+// smaller. The piece that a connection is still reading is outside the
+// budget, because MaxConnections already limits how many of those there are.
+const pieceSize = 32 << 10
 
 // The errors of a body that are the sender's doing.
 var (
@@ -29,38 +23,15 @@ var (
 	ErrCutShort = errors.New("the body did not arrive whole and in time")
 )
 
-// errNoRoom may be no fault of the sender's, who should try again.
-var errNoRoom = fmt.Errorf("over %d MiB of large bodies came in at once, and this one was dropped", budget>>20)
-
-// Bodies reads request bodies into memory, within a budget.
-//
-// No body ever waits for another. One that is smaller than a piece does not use
-// the budget at all. A larger one is charged for each piece that has arrived, so
-// announcing a size takes nothing. When the budget runs out, the unfinished body
-// whose last piece came longest ago is dropped. A sender who stalls therefore
-// keeps memory only until someone else needs it.
-type Bodies struct {
-	mu         sync.Mutex
-	used       int       // bytes of the budget
-	unfinished list.List // of *largeBody, with the stalest at the front
-}
-
-// A largeBody is the full pieces of one body. Bodies.mu guards its fields, so
-// another request can drop the pieces while their reader waits for its sender.
-type largeBody struct {
-	pieces  [][]byte
-	charged int           // bytes of the budget
-	place   *list.Element // in Bodies.unfinished, or nil
-	dropped bool
-}
-
-// NewBodies returns a reader with a budget of its own.
-func NewBodies() *Bodies { return &Bodies{} }
+// Bodies reads request bodies into memory, within a budget. A body that is smaller than a piece does not use the
+// budget, and never waits. The zero value is ready to use.
+type Bodies struct{ room room }
 
 // Read calls use with the request's whole body, which counts against the budget
 // until use returns. An error other than ErrTooLarge and ErrCutShort means that
 // there was no room for the body just now.
-func (b *Bodies) Read(r *http.Request, use func(body []byte)) error {
+func (b *Bodies) Read(w http.ResponseWriter, r *http.Request, use func(body []byte)) error {
+	start := time.Now()
 	if r.ContentLength > MaxBody {
 		return ErrTooLarge
 	}
@@ -73,11 +44,15 @@ func (b *Bodies) Read(r *http.Request, use func(body []byte)) error {
 		return nil
 	}
 
-	large := &largeBody{}
-	defer b.release(large)
+	large := b.room.enter()
+	defer b.room.leave(large)
 	for size := len(piece); len(piece) == pieceSize; {
-		if err := b.add(large, piece); err != nil {
+		if err := b.room.add(large, piece); err != nil {
 			return err
+		}
+		if large.waited > 0 {
+			// Waiting for room is not the sender's doing. This fails only on a closed connection, as the read then does.
+			_ = http.NewResponseController(w).SetReadDeadline(start.Add(readTimeout + large.waited))
 		}
 		piece, err = readPiece(r)
 		if err != nil {
@@ -88,7 +63,7 @@ func (b *Bodies) Read(r *http.Request, use func(body []byte)) error {
 			return ErrTooLarge
 		}
 	}
-	pieces, err := b.finish(large)
+	pieces, err := b.room.finish(large)
 	if err != nil {
 		return err
 	}
@@ -116,64 +91,4 @@ func readPiece(r *http.Request) ([]byte, error) {
 		}
 	}
 	return piece, nil
-}
-
-// add keeps one more piece of a body, and drops the stalest bodies to make room.
-// If finished bodies hold the rest of the budget, it has to drop this one.
-func (b *Bodies) add(large *largeBody, piece []byte) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if large.dropped {
-		return errNoRoom
-	}
-	large.pieces = append(large.pieces, piece)
-	large.charged += len(piece)
-	b.used += len(piece)
-	b.unlist(large)
-	large.place = b.unfinished.PushBack(large)
-
-	for b.used > budget {
-		stalest := b.unfinished.Front().Value.(*largeBody)
-		b.drop(stalest)
-	}
-	if large.dropped {
-		return errNoRoom
-	}
-	return nil
-}
-
-// finish hands over the pieces of a body that has arrived whole. It stays
-// charged, and no other request can drop it any more.
-func (b *Bodies) finish(large *largeBody) ([][]byte, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if large.dropped {
-		return nil, errNoRoom
-	}
-	b.unlist(large)
-	pieces := large.pieces
-	large.pieces = nil
-	return pieces, nil
-}
-
-// release gives back whatever a body still holds when its request ends.
-func (b *Bodies) release(large *largeBody) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.drop(large)
-}
-
-// drop frees a body's pieces and its share of the budget. The caller holds b.mu.
-func (b *Bodies) drop(large *largeBody) {
-	b.unlist(large)
-	b.used -= large.charged
-	*large = largeBody{dropped: true}
-}
-
-// unlist takes a body out of b.unfinished, if it is there. The caller holds b.mu.
-func (b *Bodies) unlist(large *largeBody) {
-	if large.place != nil {
-		b.unfinished.Remove(large.place)
-		large.place = nil
-	}
 }

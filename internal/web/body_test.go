@@ -11,8 +11,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"runtime"
-	"strconv"
 	"sync"
 	"testing"
 )
@@ -22,20 +20,16 @@ type bodyServer struct {
 	*httptest.Server
 	t      *testing.T
 	bodies *Bodies
-	paused chan struct{} // a request has taken all that was sent of it, or is held while its body is in use
+	paused chan struct{} // a request is held while its body is in use
 	resume func()        // lets the held requests go on
 }
 
 func newBodyServer(t *testing.T) *bodyServer {
 	resumed := make(chan struct{})
-	s := &bodyServer{t: t, bodies: NewBodies(), paused: make(chan struct{}, 1)}
+	s := &bodyServer{t: t, bodies: new(Bodies), paused: make(chan struct{}, 1)}
 	s.resume = sync.OnceFunc(func() { close(resumed) })
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		watched := *r
-		if sent, err := strconv.Atoi(r.Header.Get("Stalls-After")); err == nil {
-			watched.Body = io.NopCloser(io.MultiReader(io.LimitReader(r.Body, int64(sent)), signal(s.paused), r.Body))
-		}
-		err := s.bodies.Read(&watched, func(body []byte) {
+		err := s.bodies.Read(w, r, func(body []byte) {
 			if r.URL.Path == "/hold" {
 				s.paused <- struct{}{}
 				<-resumed
@@ -49,19 +43,9 @@ func newBodyServer(t *testing.T) *bodyServer {
 	t.Cleanup(func() {
 		s.resume()
 		s.Close()
-		if s.bodies.used != 0 || s.bodies.unfinished.Len() != 0 {
-			t.Errorf("%d bytes and %d bodies are left after the last request", s.bodies.used, s.bodies.unfinished.Len())
-		}
+		wantEmpty(t, &s.bodies.room)
 	})
 	return s
-}
-
-// A signal is an empty reader that tells when it is reached.
-type signal chan struct{}
-
-func (s signal) Read([]byte) (int, error) {
-	s <- struct{}{}
-	return 0, io.EOF
 }
 
 // noise is what the tests' bodies are cut from. No two pieces of it are alike.
@@ -113,17 +97,6 @@ func (s *bodyServer) begin(headers string) *net.TCPConn {
 	return conn
 }
 
-// stall announces the largest body, sends its start, and returns when the server has taken that.
-func (s *bodyServer) stall(sent int) *net.TCPConn {
-	s.t.Helper()
-	conn := s.begin(fmt.Sprintf("Content-Length: %d\r\nStalls-After: %d", MaxBody, sent))
-	if _, err := conn.Write(noise[:sent]); err != nil {
-		s.t.Fatal(err)
-	}
-	<-s.paused
-	return conn
-}
-
 // end sends the last bytes that a connection will send, and returns the answer.
 func end(conn *net.TCPConn, rest []byte) string {
 	// The server may have answered and hung up already, and then the answer says why.
@@ -163,101 +136,39 @@ func TestBadBodiesAreRefused(t *testing.T) {
 	}
 }
 
-func liveHeap() int {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
-func TestStalledSendersShutNobodyOutAndHoldLittle(t *testing.T) {
-	for _, c := range []struct{ senders, sent int }{
-		{MaxConnections, 1},
-		{MaxConnections, 2*pieceSize - 1},
-		{24, MaxBody - 1},
-	} {
-		t.Run(fmt.Sprintf("%d stall after %d bytes", c.senders, c.sent), func(t *testing.T) {
-			s := newBodyServer(t)
-			before := liveHeap()
-			for range c.senders {
-				s.stall(c.sent)
-			}
-			// A connection has its own buffers and the piece that it is reading.
-			const perConnection = 2 * pieceSize
-			if held, limit := liveHeap()-before, budget+c.senders*perConnection; held > limit {
-				t.Errorf("they hold %d bytes, want at most %d", held, limit)
-			}
-			s.wantRead(100)
-			s.wantRead(MaxBody)
-		})
-	}
-}
-
-func TestOnlyTheStalestBodyIsDropped(t *testing.T) {
-	const sent = MaxBody - 1
+func TestOrdinaryBodiesPassWhileLargeOnesInUseFillTheRoom(t *testing.T) {
 	s := newBodyServer(t)
-
-	// This one begins first, but it is the last to make progress.
-	steady := s.begin(fmt.Sprintf("Content-Length: %d\r\nStalls-After: %d", MaxBody, sent))
-	if _, err := steady.Write(noise[:MaxBody/2]); err != nil {
-		t.Fatal(err)
-	}
-	stalest, second, third := s.stall(sent), s.stall(sent), s.stall(sent)
-	if _, err := steady.Write(noise[MaxBody/2 : sent]); err != nil {
-		t.Fatal(err)
-	}
-	<-s.paused
-
-	s.wantRead(MaxBody / 2)
-	if have := end(stalest, noise[sent:MaxBody]); have != errNoRoom.Error() {
-		t.Errorf("the stalest: %s", have)
-	}
-	for _, conn := range []*net.TCPConn{second, third, steady} {
-		if have := end(conn, noise[sent:MaxBody]); have != hash(noise[:MaxBody]) {
-			t.Errorf("one that was not the stalest: %s", have)
+	var large sync.WaitGroup
+	send := func(path string) {
+		if have := s.post(path, bytes.NewReader(noise[:MaxBody])); have != hash(noise[:MaxBody]) {
+			t.Errorf("a large body to %s: %s", path, have)
 		}
 	}
-}
-
-func TestOrdinaryBodiesPassWhileLargeOnesInUseFillTheBudget(t *testing.T) {
-	s := newBodyServer(t)
-	var held sync.WaitGroup
-	for range budget / MaxBody {
-		held.Go(func() {
-			if have := s.post("/hold", bytes.NewReader(noise[:MaxBody])); have != hash(noise[:MaxBody]) {
-				t.Errorf("a body in use: %s", have)
-			}
-		})
+	for range budget/MaxBody + 1 {
+		large.Go(func() { send("/hold") })
 		<-s.paused
 	}
+	large.Go(func() { send("/") })
 	s.wantRead(pieceSize - 1)
-	if have := s.post("/", bytes.NewReader(noise[:pieceSize])); have != errNoRoom.Error() {
-		t.Errorf("a body over the budget: %s", have)
-	}
 	s.resume()
-	held.Wait()
-	s.wantRead(MaxBody)
+	large.Wait()
 }
 
-func TestACrowdOfLargeBodiesIsReadWholeOrRefused(t *testing.T) {
+func TestACrowdOfLargeBodiesIsReadWhole(t *testing.T) {
+	const senders = 200
 	s := newBodyServer(t)
 	answers := make(chan string)
-	const senders = 16
 	for range senders {
 		conn := s.begin(fmt.Sprint("Content-Length: ", MaxBody))
 		go func() { answers <- end(conn, noise[:MaxBody]) }()
 	}
-	whole := 0
+	want, whole := hash(noise[:MaxBody]), 0
 	for range senders {
-		switch have := <-answers; have {
-		case hash(noise[:MaxBody]):
+		if <-answers == want {
 			whole++
-		case errNoRoom.Error():
-		default:
-			t.Errorf("neither read nor refused: %s", have)
 		}
 	}
-	if whole == 0 {
-		t.Error("the bodies all dropped each other")
+	if whole != senders {
+		t.Errorf("%d of %d bodies were read", whole, senders)
 	}
 }

@@ -17,6 +17,9 @@ import (
 // MaxConnections is how many connections a server keeps open.
 const MaxConnections = 1024
 
+// readTimeout is how long a sender has for a whole request.
+const readTimeout = 30 * time.Second
+
 // NewServer returns a server with limits on time, headers and connections.
 // When stopping ends, requests that are only waiting are told through Stopping.
 func NewServer(stopping context.Context, h http.Handler, log *slog.Logger) *http.Server {
@@ -24,7 +27,7 @@ func NewServer(stopping context.Context, h http.Handler, log *slog.Logger) *http
 	return &http.Server{
 		Handler:           h,
 		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       30 * time.Second,
+		ReadTimeout:       readTimeout,
 		IdleTimeout:       90 * time.Second,
 		MaxHeaderBytes:    24 << 10,
 		BaseContext: func(net.Listener) context.Context {

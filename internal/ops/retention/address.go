@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"paidonce/internal/ledger"
+	"paidonce/internal/stripe"
 )
 
 // Address is a mail address in lower case.
@@ -32,6 +33,9 @@ func ParseAddress(text string) (Address, error) {
 	}
 	return "", fmt.Errorf("%q is not one mail address, like buyer@example.com", text)
 }
+
+// digest stands for the address where it must not be kept.
+func (a Address) digest() string { return string(stripe.Anonymous(stripe.Text(a))) }
 
 // in reports whether text holds the address, as it is or as a URL writes it,
 // and not merely a longer one that contains it.

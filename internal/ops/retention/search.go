@@ -1,15 +1,12 @@
 package retention
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
-	"paidonce/internal/job"
-	"paidonce/internal/job/history"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/stripe"
@@ -23,7 +20,7 @@ type person struct {
 	sales     map[int64]bool
 	objects   map[stripe.ID]bool // of those sales
 	events    []event            // whose payloads tell of the person
-	notes     []note             // that quote the address
+	notes     notes              // that quote the address
 }
 
 type event struct {
@@ -146,45 +143,34 @@ func (p *person) findEvents(q db.Querier) error {
 	})
 }
 
-// A note is text that quotes another server, such as the mail server that
-// refused an address. Calling it blanks that text.
-type note func(tx *db.Tx) error
-
-func (p *person) findNotes(q db.Querier) error {
-	return errors.Join(
-		findNotesIn(p, q, `SELECT seq, text FROM history`, func(tx *db.Tx, seq int64) error {
-			return history.Blank(tx, seq, erasedNote)
-		}),
-		findNotesIn(p, q, `SELECT id, text FROM alerts`, func(tx *db.Tx, id alert.ID) error {
-			return alert.Blank(tx, id, erasedNote)
-		}),
-		findNotesIn(
-			p,
-			q,
-			`SELECT kind || '-' || subject, last_error FROM jobs WHERE attempts > 0`,
-			func(tx *db.Tx, name string) error {
-				key, err := job.ParseKey(name)
-				if err != nil {
-					return err
-				}
-				return job.BlankErrors(tx, key, erasedNote)
-			},
-		),
-	)
+// findNotes finds the texts that quote another server, such as the mail server that refused an address.
+func (p *person) findNotes(q db.Querier) (err error) {
+	p.notes.History, err = keysQuoting[int64](q, p.address, `SELECT seq, text FROM history`)
+	if err != nil {
+		return err
+	}
+	p.notes.Alerts, err = keysQuoting[alert.ID](q, p.address, `SELECT id, text FROM alerts`)
+	if err != nil {
+		return err
+	}
+	p.notes.Jobs, err = keysQuoting[string](q, p.address,
+		`SELECT kind || '-' || subject, last_error FROM jobs WHERE attempts > 0`)
+	return err
 }
 
-// findNotesIn adds a note for each row whose text holds the address. The query selects a key and a text.
-func findNotesIn[Key any](p *person, q db.Querier, query string, blank func(*db.Tx, Key) error) error {
+// keysQuoting returns the key of each row whose text holds the address. The query selects a key and a text.
+func keysQuoting[Key any](q db.Querier, address Address, query string) (keys []Key, err error) {
 	type row struct {
 		key  Key
 		text string
 	}
-	return db.Each(q, func(r *row) []any { return []any{&r.key, &r.text} }, query, func(r row) error {
-		if p.address.in(r.text) {
-			p.notes = append(p.notes, func(tx *db.Tx) error { return blank(tx, r.key) })
+	err = db.Each(q, func(r *row) []any { return []any{&r.key, &r.text} }, query, func(r row) error {
+		if address.in(r.text) {
+			keys = append(keys, r.key)
 		}
 		return nil
 	})
+	return keys, err
 }
 
 // eachPayload visits the events that still have a payload and meet a condition.
