@@ -1,6 +1,8 @@
 package retention
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -37,7 +39,8 @@ func find(q db.Querier, address Address) (*person, error) {
 		sales:     map[int64]bool{},
 		objects:   map[stripe.ID]bool{},
 	}
-	for _, step := range []func(db.Querier) error{p.findCustomers, p.findSales, p.findEvents, p.findNotes} {
+	steps := []func(db.Querier) error{p.findCustomers, p.findSales, p.findSubscriptions, p.findEvents, p.findNotes}
+	for _, step := range steps {
 		if err := step(q); err != nil {
 			return nil, err
 		}
@@ -78,7 +81,11 @@ func (p *person) findCustomers(q db.Querier) error {
 	if err != nil {
 		return db.Wrap(err, "find the buyer's customer IDs")
 	}
-	for _, id := range customers {
+	current, err := ledger.CustomersAt(q, string(p.address))
+	if err != nil {
+		return err
+	}
+	for _, id := range slices.Concat(customers, current) {
 		p.customers[id] = true
 	}
 	return eachPayload(q, `sale IS NULL`, func(e event, body []byte) {
@@ -122,6 +129,30 @@ func (p *person) findSales(q db.Querier) error {
 		p.objects[id] = true
 	}
 	return err
+}
+
+// findSubscriptions adds the other sales of the person's subscriptions, which may be under another of their addresses.
+func (p *person) findSubscriptions(q db.Querier) error {
+	for _, found := range slices.Collect(maps.Keys(p.sales)) {
+		related, err := ledger.SalesOfSubscription(q, found)
+		if err != nil {
+			return err
+		}
+		for _, sale := range related {
+			if p.sales[sale] {
+				continue
+			}
+			objects, err := ledger.ObjectsOf(q, sale)
+			if err != nil {
+				return err
+			}
+			p.sales[sale] = true
+			for _, id := range objects.IDs() {
+				p.objects[id] = true
+			}
+		}
+	}
+	return nil
 }
 
 func (p *person) findEvents(q db.Querier) error {
