@@ -63,6 +63,7 @@ func serve(ctx context.Context, log *slog.Logger, stderr io.Writer) error {
 	}
 	debug.FreeOSMemory() // what start-up used; an idle server would otherwise never collect it
 	cli.Announce(stderr, log, c, s.url)
+	cli.OfferLink(ctx, stderr, s.Parts, s.url)
 	select {
 	case <-ctx.Done():
 		log.Info("stopping")

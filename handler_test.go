@@ -106,8 +106,8 @@ func TestRefusalsNameTheLikelyCause(t *testing.T) {
 	if status := must(s.Status(s.Read())); status.Events != 0 {
 		t.Errorf("%d refused events were stored", status.Events)
 	}
-	if alerts := s.OpenAlerts(alert.Refused); len(alerts) != 6 {
-		t.Errorf("the owner sees %+v, want one alert for each cause", alerts)
+	if alerts := s.OpenAlerts(alert.Refused); len(alerts) != 4 {
+		t.Errorf("the owner sees %+v, want one alert for each cause that is not junk", alerts)
 	}
 	if strings.Contains(s.Logs.String(), secret) {
 		t.Error("the secret is in the log")

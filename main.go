@@ -23,6 +23,7 @@ import (
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox/rebuild"
+	"paidonce/internal/inbox/refusal"
 	"paidonce/internal/ops/retention"
 	"paidonce/internal/outbox"
 	"paidonce/internal/parts"
@@ -97,6 +98,7 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 	s.background.Go(func() { s.Health.Run(ctx) })
 	s.background.Go(func() { s.stopOnLoss(ctx) })
 	s.background.Go(func() { retention.Run(ctx, s.DB, c.Keep, log) })
+	s.background.Go(func() { s.Eraser().Resume(ctx) })
 	if s.Stripe != nil {
 		s.background.Go(func() { s.CatchUp(in.record).Run(ctx) })
 	}
@@ -146,9 +148,9 @@ func (s *server) open(ctx context.Context, c *config.Config, log *slog.Logger, n
 
 func (s *server) routes(in *intake) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /webhooks/stripe", in.webhook(s.Config.WebhookSecrets))
+	mux.Handle("POST /webhooks/stripe", in.webhook(refusal.Own, s.Config.WebhookSecrets))
 	if secrets := s.Config.ConnectSecrets; len(secrets) > 0 {
-		mux.Handle("POST /webhooks/stripe/connect", in.webhook(secrets))
+		mux.Handle("POST /webhooks/stripe/connect", in.webhook(refusal.Connect, secrets))
 	}
 	mux.Handle("GET /healthz", s.Health)
 	mux.Handle("/api/", s.API())

@@ -144,7 +144,7 @@ func troubledShop(t *testing.T) *testShop {
 	s.refuseCallbacks()
 	s.Deliver(s.sellTo("Bo Sample", "bo@example.com", "order-3").Events...)
 	s.waitUntilStuck(1)
-	s.Request(http.MethodPost, "/webhooks/stripe", nil, strings.NewReader("{}"))
+	s.postWithWrongSecret(webhookPath, paid.Events[0].Body)
 	s.WaitFor("the refusal to show", func() bool { return len(s.OpenAlerts(alert.Refused)) == 1 })
 	s.KeepTrying(61 * time.Minute)
 	return s

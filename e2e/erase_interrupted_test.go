@@ -90,15 +90,14 @@ func TestAServerFinishesAnInterruptedErasure(t *testing.T) {
 
 func TestAServerTellsOfAnErasureThatItCannotFinish(t *testing.T) {
 	t.Parallel()
-	const unfinished = alert.Kind("erasure")
 	s := shopWithARegular(t)
 	s.eraseUntilKilled(1)
 	s.Restart()
-	s.WaitFor("the alert", func() bool { return len(s.OpenAlerts(unfinished)) == 1 })
+	s.WaitFor("the alert", func() bool { return len(s.OpenAlerts(alert.Erasure)) == 1 })
 	wantText(t, s.Run("status").Stdout, "An erasure is unfinished", "paidonce erase")
 	wantText(t, s.Logs.String(), "an erasure is unfinished")
 
 	wantText(t, s.Run("erase", "bob@example.com").Stdout, fmt.Sprint("Sales: ", regularsOrders))
-	wantEqual(t, "the number of alerts", len(s.OpenAlerts(unfinished)), 0)
+	wantEqual(t, "the number of alerts", len(s.OpenAlerts(alert.Erasure)), 0)
 	s.wantRegularErased()
 }

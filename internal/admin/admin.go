@@ -13,6 +13,7 @@ import (
 	"paidonce/internal/delivery/mail"
 	"paidonce/internal/owner/actions"
 	"paidonce/internal/owner/attention"
+	"paidonce/internal/owner/signin"
 )
 
 //go:embed templates static
@@ -30,6 +31,7 @@ type Options struct {
 	DB        *db.DB
 	Config    *config.Config
 	Log       *slog.Logger
+	Tokens    *signin.Tokens
 	Attention attention.Reader
 	Actions   actions.Actions
 	Mailer    *mail.Mailer
@@ -49,13 +51,7 @@ func New(o Options) http.Handler {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /admin/static/{file}", http.StripPrefix(home, http.FileServerFS(files)))
-	if a.Config.AdminPassword == "" {
-		mux.Handle("/", a.plain(http.StatusForbidden, "closed", "The admin is closed"))
-	} else {
-		mux.HandleFunc("GET /admin/sign-in", a.signInForm)
-		mux.HandleFunc("POST /admin/sign-in", a.signIn)
-		mux.Handle("/", a.signedIn(a.routes()))
-	}
+	a.withSignIn(mux, a.routes())
 
 	sameOrigin := http.NewCrossOriginProtection()
 	sameOrigin.SetDenyHandler(a.plain(http.StatusForbidden, "foreign", "That came from another site"))
@@ -72,7 +68,7 @@ func New(o Options) http.Handler {
 	})
 }
 
-// routes is everything that needs the password. Only a POST changes anything.
+// routes is everything that needs a session. Only a POST changes anything.
 func (a *admin) routes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, load := range map[string]loader{

@@ -83,7 +83,7 @@ func describe(c *config.Config, serverURL string) []line {
 		},
 		{"database", c.DB},
 		{"key", key},
-		{"admin", either(c.AdminPassword != "", serverURL+"/admin", "PAIDONCE_ADMIN_PASSWORD")},
+		{"admin", serverURL + "/admin (for a sign-in link, run: paidonce admin-link)"},
 		{"api", either(c.APIKey != "", serverURL+"/api", "PAIDONCE_API_KEY")},
 		{"callbacks", either(c.CallbackURL != nil, "on, to "+callbackHost, "PAIDONCE_CALLBACK_URL")},
 		{"mail", either(c.SMTP != nil, "on, through "+mailHost, "PAIDONCE_SMTP_URL")},

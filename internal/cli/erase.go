@@ -31,12 +31,15 @@ func (env Env) erase() *cobra.Command {
 			return err
 		}
 		return show(erased, func(w io.Writer) {
-			if erased.Sales+erased.Payloads == 0 {
+			if erased.Resumed {
+				fmt.Fprintln(w, "An earlier erasure of this address was interrupted, and is now finished.")
+			}
+			if erased.Sales+erased.Payloads == 0 && !erased.Resumed {
 				fmt.Fprintln(
 					w,
 					"No sale or payload holds that address. Check its spelling, unless you have erased it before.",
 				)
-			} else {
+			} else if erased.Sales+erased.Payloads > 0 {
 				fmt.Fprintf(w, "Erased. Sales: %d. Payloads: %d. Backups, a replica and Stripe keep their own copies.\n",
 					erased.Sales, erased.Payloads)
 			}

@@ -29,6 +29,7 @@ import (
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/owner/actions"
 	"paidonce/internal/owner/attention"
+	"paidonce/internal/owner/signin"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripe/client"
@@ -125,7 +126,12 @@ func (p *Parts) Rebuilder() rebuild.Rebuilder {
 
 // Eraser returns what removes a buyer's details.
 func (p *Parts) Eraser() retention.Eraser {
-	return retention.Eraser{DB: p.DB, Path: p.Config.DB, Ledger: p.Ledger, Jobs: p.Jobs}
+	return retention.Eraser{DB: p.DB, Path: p.Config.DB, Ledger: p.Ledger, Jobs: p.Jobs, Alerts: p.Alerts, Log: p.Log}
+}
+
+// Tokens returns what lets browsers into the admin.
+func (p *Parts) Tokens() *signin.Tokens {
+	return &signin.Tokens{DB: p.DB, Password: p.Config.AdminPassword, Log: p.Log}
 }
 
 // CatchUp returns what finds the events that no webhook brought, and hands them to record. It needs a key.
@@ -144,6 +150,7 @@ func (p *Parts) Admin() http.Handler {
 		DB:        p.DB,
 		Config:    p.Config,
 		Log:       p.Log,
+		Tokens:    p.Tokens(),
 		Attention: p.Attention(),
 		Actions:   p.Actions(),
 		Mailer:    p.Mailer,

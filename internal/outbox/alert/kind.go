@@ -15,6 +15,7 @@ const (
 	Dead           Kind = "dead"            // the job's key
 	Failing        Kind = "failing"         // the job's key
 	Refused        Kind = "refused"         // the cause of refusing webhooks
+	Erasure        Kind = "erasure"         // the digest of the address
 	CatchUp        Kind = "catchup"         // what catch-up found wrong
 	DiskFull       Kind = "disk_full"       // nothing
 	DiskLow        Kind = "disk_low"        // nothing
@@ -41,6 +42,7 @@ var kinds = []struct {
 	{DisputeLost, "A dispute was lost"},
 	{CatchUp, "Events from Stripe went missing"},
 	{Refused, "Webhooks were refused"},
+	{Erasure, "An erasure is unfinished"},
 	{Unmatched, "A payment has no order"},
 }
 
