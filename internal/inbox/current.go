@@ -5,13 +5,18 @@ import (
 	"slices"
 	"sync"
 
+	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripe/client"
 )
 
-// current returns the state at Stripe of the sale that an event is about. It makes no request if the ledger
+// catalogueAttempts is how often an event's work may fail before it goes on without the prices and products that
+// Stripe cannot answer for. An order is worth a short wait for its plan's name, but not a long one.
+const catalogueAttempts = 2
+
+// current returns the state at Stripe of the sale that an event is about. It does not read the sale if the ledger
 // already holds a state that was fetched after the event happened.
 func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*stripe.Objects, error) {
 	subject := e.Subject
@@ -25,20 +30,27 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 	}
 	replayed := received.Outcome != ""
 	stored := objects.Find(subject.ID)
-	wasFetched := stored != nil && stored.AsOf.Fetched && stored.Reader == stripe.ReaderVersion
-	fetchedSinceQueued := wasFetched && stored.AsOf.Micro/1000 > j.QueuedAt.UnixMilli()
-	upToDate := fetchedSinceQueued || (wasFetched && !replayed && alreadyReflects(objects, e))
+	trusted := !replayed && stored != nil && stored.AsOf.Fetched && stored.Reader == stripe.ReaderVersion
+	upToDate := trusted && (stored.AsOf.NextEvent > received.Seq || alreadyReflects(objects, e))
 	if !upToDate {
 		objects, err = p.Stripe.Sale(ctx, client.Want{
 			Kind:    e.Kind,
 			ID:      subject.ID,
 			Links:   subject.Links,
 			Refunds: e.Type == "charge.refunded" || len(objects.Refunds) > 0,
-			Alone:   e.Kind == stripe.KindSubscription && wasFetched && !replayed,
+			Alone:   e.Kind == stripe.KindSubscription && trusted,
 		})
 		if err != nil {
 			return nil, err
 		}
+		err = p.Stripe.Catalogue(ctx, objects, Uncatalogued(p.DB.Read(ctx)))
+		if err != nil && j.Attempts < catalogueAttempts {
+			return nil, err
+		}
+	}
+	if ledger.Supplementary(e.Type) {
+		// A fraud warning is not read, and the key may not read a credit note. A state that was read is newer.
+		objects.Merge(&e.Objects)
 	}
 	objects.Fill(&e.Objects)
 	// A fetched subscription has a status but not the time when it entered it, so that time comes from the event.
@@ -48,6 +60,13 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 		}
 	}
 	return objects, nil
+}
+
+// Uncatalogued tells the client which prices and products the ledger's catalogue lacks.
+func Uncatalogued(q db.Querier) client.Unknown {
+	return func(sale *stripe.Objects) (prices, products []stripe.ID, err error) {
+		return ledger.Uncatalogued(q, sale)
+	}
 }
 
 // alreadyReflects reports whether the stored state includes the change that an event announces. It can tell only

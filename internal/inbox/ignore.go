@@ -52,7 +52,7 @@ func WhyIgnored(e stripe.Envelope) Reason {
 // whyUnusable says why the object that an event carries is of no use to the ledger.
 func whyUnusable(e *stripe.Event) Reason {
 	switch {
-	case e.Subject == nil:
+	case e.Subject == nil && e.Related.Empty():
 		return NoPayment
 	case len(e.Sessions) > 0 && e.Sessions[0].Setup:
 		return SetupMode

@@ -132,3 +132,9 @@ func UnfinishedAbout(q db.Querier, objects ...stripe.ID) ([]Event, error) {
 	list, err := db.Paged(q, fields, selectEvents, where, "e.seq DESC", db.Page{})
 	return list.Data, err
 }
+
+// NextSeq returns the seq that the next event will get. It only ever grows, as no event is deleted.
+func NextSeq(q db.Querier) (int64, error) {
+	seq, err := db.Value[int64](q, `SELECT coalesce(max(seq), 0) + 1 FROM events`)
+	return seq, db.Wrap(err, "find the last event")
+}

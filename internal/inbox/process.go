@@ -43,8 +43,14 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 		return nil
 	}
 
+	var history bool
+	if ledger.Supplementary(e.Type) {
+		if history, err = isHistory(p.DB.Read(ctx), j.Subject); err != nil {
+			return err
+		}
+	}
 	update := ledger.Update{Objects: &e.Objects, Livemode: e.Livemode, Event: e}
-	if p.Stripe != nil {
+	if p.Stripe != nil && e.Subject != nil && !history {
 		release, err := p.reads.wait(ctx, e)
 		if err != nil {
 			return err
@@ -57,7 +63,7 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 
 	var result ledger.Result
 	err = finish(func(tx *db.Tx) (err error) {
-		if result, err = p.Ledger.Apply(tx, update); err != nil {
+		if result, err = p.apply(tx, update, history); err != nil {
 			return err
 		}
 		return MarkDone(tx, j.Subject, result)
@@ -67,6 +73,25 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 	}
 	p.report(ctx, j, e, Done, result.Outcome)
 	return nil
+}
+
+// apply hands an event to the ledger. Nobody is told of one that is history.
+func (p *Processor) apply(tx *db.Tx, update ledger.Update, history bool) (result ledger.Result, err error) {
+	e := update.Event
+	switch {
+	case history:
+		result, err = p.Ledger.Rebuild(tx, ledger.Rereading{Events: []*stripe.Event{e}})
+	case e.Subject == nil:
+		result.Outcome = fmt.Sprintf("the %s is remembered", e.Kind)
+		err = p.Ledger.Remember(tx, e.Related)
+	default:
+		result, err = p.Ledger.Apply(tx, update)
+	}
+	if err == nil && e.Kind == stripe.KindCustomer {
+		// It has no sale that would know of an erasure.
+		result.Erased, err = ledger.IsErased(tx, e.Related.Customers[0].ID)
+	}
+	return result, err
 }
 
 // report tells the log and the metrics that an event is finished.

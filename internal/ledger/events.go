@@ -17,6 +17,7 @@ const (
 	reportsFailed
 	reportsRefund
 	reportsDispute
+	reportsFraudWarning
 )
 
 type eventRule struct {
@@ -25,7 +26,9 @@ type eventRule struct {
 }
 
 // eventTypes is the one list of the events that we act on. The docs, the
-// `stripe listen` line, catch-up and doctor all derive from it.
+// `stripe listen` line, catch-up and doctor all derive from it. Catch-up can list
+// twenty types in a request, so a forty-first would cost each pass a third one.
+// A type that is added needs a row in the table added_event_types.
 var eventTypes = map[stripe.EventType]eventRule{
 	"checkout.session.completed":               {stripe.KindSession, reportsPaidIfSettled},
 	"checkout.session.async_payment_succeeded": {stripe.KindSession, reportsPaid},
@@ -58,6 +61,18 @@ var eventTypes = map[stripe.EventType]eventRule{
 	"charge.dispute.funds_withdrawn":  {stripe.KindDispute, reportsDispute},
 	"charge.dispute.funds_reinstated": {stripe.KindDispute, reportsDispute},
 
+	"credit_note.created": {stripe.KindCreditNote, reportsRefund},
+	"credit_note.voided":  {stripe.KindCreditNote, reportsRefund},
+
+	"radar.early_fraud_warning.created": {stripe.KindFraudWarning, reportsFraudWarning},
+	"radar.early_fraud_warning.updated": {stripe.KindFraudWarning, reportsFraudWarning},
+
+	"customer.updated": {stripe.KindCustomer, reportsNothing},
+	"price.created":    {stripe.KindPrice, reportsNothing},
+	"price.updated":    {stripe.KindPrice, reportsNothing},
+	"product.created":  {stripe.KindProduct, reportsNothing},
+	"product.updated":  {stripe.KindProduct, reportsNothing},
+
 	"customer.subscription.created": {stripe.KindSubscription, reportsNothing},
 	"customer.subscription.updated": {stripe.KindSubscription, reportsNothing},
 	"customer.subscription.deleted": {stripe.KindSubscription, reportsNothing},
@@ -71,15 +86,26 @@ func EventTypes() []stripe.EventType { return slices.Sorted(maps.Keys(eventTypes
 // KindOf returns the kind of object that a type of event carries, or "" if we do not act on it.
 func KindOf(t stripe.EventType) stripe.Kind { return eventTypes[t].kind }
 
+// Supplementary reports whether orders are made and fulfilled without a type of
+// event. An endpoint that lacks such types is incomplete, but not broken.
+func Supplementary(t stripe.EventType) bool {
+	switch KindOf(t) {
+	case stripe.KindCreditNote, stripe.KindFraudWarning, stripe.KindCustomer, stripe.KindPrice, stripe.KindProduct:
+		return true
+	}
+	return false
+}
+
 // eventsSeen is what a sale's events have reported. An order is fulfilled only
 // once an event reports its payment. A paid state is not enough, because an
 // import or a late refund also brings the state of sales that shipped long ago.
 type eventsSeen struct {
-	Paid      bool        `json:"paid,omitzero"`
-	FailedAt  stripe.Time `json:"failed_at,omitzero"`
-	Refund    bool        `json:"refund,omitzero"`
-	Dispute   bool        `json:"dispute,omitzero"`
-	Remainder remainder   `json:"rest,omitzero"`
+	Paid         bool        `json:"paid,omitzero"`
+	FailedAt     stripe.Time `json:"failed_at,omitzero"`
+	Refund       bool        `json:"refund,omitzero"`
+	Dispute      bool        `json:"dispute,omitzero"`
+	FraudWarning bool        `json:"fraud_warning,omitzero"`
+	Remainder    remainder   `json:"rest,omitzero"`
 }
 
 // remainder says how Stripe booked the part of a payment that the shop did not
@@ -111,6 +137,8 @@ func seenIn(e *stripe.Event) eventsSeen {
 		seen.Refund = true
 	case reportsDispute:
 		seen.Dispute = true
+	case reportsFraudWarning:
+		seen.FraudWarning = true
 	}
 	seen.Remainder = remainderIn(e)
 	return seen
@@ -132,12 +160,38 @@ func remainderIn(e *stripe.Event) remainder {
 	return 0
 }
 
+// remainder returns the best evidence of how the uncaptured part of the sale was booked.
+func (s *sale) remainder() remainder {
+	return max(s.EventsSeen.Remainder, remainderInReads(&s.Objects))
+}
+
+// remainderInReads judges by a sale's refunds as they were read from Stripe, which
+// is all that an import has. A refund of exactly the remainder is presumed to be it,
+// unless its balance transaction could be read and says otherwise.
+func remainderInReads(o *stripe.Objects) (found remainder) {
+	for _, r := range o.Refunds {
+		if !r.AsOf.Fetched || !r.MatchesRemainder(o.Charges) {
+			continue
+		}
+		switch r.Transaction.Category {
+		case "partial_capture_reversal":
+			return remainderRefunded
+		case "":
+			if r.Reason == "" && len(r.Metadata) == 0 { // Only the shop gives a refund either of these.
+				found = remainderPresumedRefunded
+			}
+		}
+	}
+	return found
+}
+
 func (s eventsSeen) merge(other eventsSeen) eventsSeen {
 	return eventsSeen{
-		Paid:      s.Paid || other.Paid,
-		FailedAt:  max(s.FailedAt, other.FailedAt),
-		Refund:    s.Refund || other.Refund,
-		Dispute:   s.Dispute || other.Dispute,
-		Remainder: max(s.Remainder, other.Remainder),
+		Paid:         s.Paid || other.Paid,
+		FailedAt:     max(s.FailedAt, other.FailedAt),
+		Refund:       s.Refund || other.Refund,
+		Dispute:      s.Dispute || other.Dispute,
+		FraudWarning: s.FraudWarning || other.FraudWarning,
+		Remainder:    max(s.Remainder, other.Remainder),
 	}
 }

@@ -75,15 +75,27 @@ type Metadata map[string]string
 // ReferenceKey is the metadata key that holds the shop's own name for a sale.
 const ReferenceKey = "order_id"
 
-// Stamp is the time that an object's state dates from: for a payload the
+// Stamp says how new a state is. Its time is by Stripe's clock: for a payload the
 // event's creation, and for a fetch the moment the read began.
 type Stamp struct {
 	Micro   int64 `json:"us"`
 	Fetched bool  `json:"fetched,omitzero"`
+
+	// NextEvent is the seq that the next event was to get when the read began. The
+	// state therefore shows every change whose event has a lower seq.
+	NextEvent int64 `json:"next_event,omitzero"`
 }
 
-// FetchedAt stamps a read that began at t.
-func FetchedAt(t time.Time) Stamp { return Stamp{t.UnixMicro(), true} }
+// Compare orders stamps from old to new. Reads are ordered by the events that had
+// arrived before them, because that count never goes back, as a clock can, and is
+// the same in every process. If no event arrived between two reads, their order
+// hardly matters: any change between them has yet to bring its event and a new read.
+func (s Stamp) Compare(other Stamp) int {
+	if s.Fetched && other.Fetched && s.NextEvent != other.NextEvent {
+		return cmp.Compare(s.NextEvent, other.NextEvent)
+	}
+	return cmp.Compare(s.Micro, other.Micro)
+}
 
 // Time returns the stamp's second.
 func (s Stamp) Time() Time { return Time(s.Micro / 1e6) }

@@ -28,16 +28,16 @@ func (o *Objects) Merge(other *Objects) {
 // age says how far along its object's life a state is. Ages compare field by field.
 type age struct {
 	final int64 // the steps taken that are never undone, such as being paid
-	micro int64 // the time that the state dates from
+	asOf  Stamp // the moment that the state dates from
 	step  int64 // the usual order of the other steps, for states of the same second
 }
 
 func (s *Session) age() age {
-	return age{flag(s.Status == Complete) + flag(s.Settled), s.AsOf.Micro, 0}
+	return age{flag(s.Status == Complete) + flag(s.Settled), s.AsOf, 0}
 }
 
 func (i *Invoice) age() age {
-	return age{place(i.Status, Void, Paid), i.AsOf.Micro, place(i.Status, Open, Uncollectible)}
+	return age{place(i.Status, Void, Paid), i.AsOf, place(i.Status, Open, Uncollectible)}
 }
 
 func (i *Intent) age() age {
@@ -45,24 +45,24 @@ func (i *Intent) age() age {
 		place(i.Status, RequiresAction, Processing, RequiresPaymentMethod, RequiresCapture)}
 }
 
-func (c *Charge) age() age         { return age{flag(c.Captured > 0), c.AsOf.Micro, c.Refunded} }
-func (p *InvoicePayment) age() age { return age{flag(p.Status == Paid), p.AsOf.Micro, 0} }
+func (c *Charge) age() age         { return age{flag(c.Captured > 0), c.AsOf, c.Refunded} }
+func (p *InvoicePayment) age() age { return age{flag(p.Status == Paid), p.AsOf, 0} }
 
 func (r *Refund) age() age {
 	if r.Undone() {
 		// The earliest state that shows the failure is kept, because its time is that of the failure.
-		return age{1, -r.AsOf.Micro, 0}
+		return age{1, Stamp{Micro: -r.AsOf.Micro}, 0}
 	}
-	return age{0, r.AsOf.Micro, flag(r.Status == Succeeded)}
+	return age{0, r.AsOf, flag(r.Status == Succeeded)}
 }
 
 func (d *Dispute) age() age {
-	return age{0, d.AsOf.Micro, place(d.Status, "warning_needs_response", "warning_under_review", "warning_closed",
+	return age{0, d.AsOf, place(d.Status, "warning_needs_response", "warning_under_review", "warning_closed",
 		"needs_response", "under_review", "charge_refunded", "prevented", "won", Lost)}
 }
 
-func (n *CreditNote) age() age   { return age{flag(n.Status == Void), n.AsOf.Micro, 0} }
-func (w *FraudWarning) age() age { return age{0, w.AsOf.Micro, flag(!w.Actionable)} }
+func (n *CreditNote) age() age   { return age{flag(n.Status == Void), n.AsOf, 0} }
+func (w *FraudWarning) age() age { return age{0, w.AsOf, flag(!w.Actionable)} }
 
 func flag(b bool) int64 {
 	if b {
@@ -105,7 +105,7 @@ func newer(a, b aged) bool {
 	x, y := a.age(), b.age()
 	return cmp.Or(
 		cmp.Compare(x.final, y.final),
-		cmp.Compare(x.micro, y.micro),
+		x.asOf.Compare(y.asOf),
 		cmp.Compare(follows(a.Base(), b.Base()), follows(b.Base(), a.Base())),
 		cmp.Compare(x.step, y.step),
 	) > 0
@@ -146,7 +146,7 @@ func (o *Objects) addState(s *Subscription) {
 	}
 	states := append(o.Subscriptions, s)
 	slices.SortStableFunc(states, func(a, b *Subscription) int {
-		return cmp.Or(cmp.Compare(flag(a.Ended()), flag(b.Ended())), cmp.Compare(a.AsOf.Micro, b.AsOf.Micro),
+		return cmp.Or(cmp.Compare(flag(a.Ended()), flag(b.Ended())), a.AsOf.Compare(b.AsOf),
 			cmp.Compare(a.Before, b.Before), cmp.Compare(a.Terms(), b.Terms()))
 	})
 	// A state that was read from Stripe is complete, so no older state is needed after it.

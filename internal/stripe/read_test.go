@@ -72,7 +72,7 @@ func TestOlderReadIsDropped(t *testing.T) {
 	var o Objects
 	for micro, status := range map[int64]Status{1: Active, 3: PastDue, 2: Trialing} {
 		for _, kind := range []Kind{KindSubscription, KindDispute} {
-			if err := o.Read(kind, fmt.Appendf(nil, `{"id":"x","status":%q}`, status), Stamp{micro, true}); err != nil {
+			if err := o.Read(kind, fmt.Appendf(nil, `{"id":"x","status":%q}`, status), Stamp{Micro: micro, Fetched: true}); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -1,5 +1,7 @@
 package stripe
 
+import "slices"
+
 // refundWire is a refund.
 type refundWire struct {
 	commonWire
@@ -28,4 +30,17 @@ func (w *refundWire) read(r reading) *Object {
 	refund.Links.Intent = w.PaymentIntent.follow(r)
 	refund.Links.Charge = w.Charge.follow(r)
 	return put(&r.into.Refunds, refund)
+}
+
+// longestAuthorisation is how long a card's authorisation can wait to be captured, with a day to spare.
+const longestAuthorisation Time = 31 * 24 * 60 * 60
+
+// MatchesRemainder reports whether the refund is for exactly the part of its charge
+// that was not captured, and was made when the charge could have been captured.
+func (r *Refund) MatchesRemainder(charges []*Charge) bool {
+	return slices.ContainsFunc(charges, func(c *Charge) bool {
+		remainder := c.Total.Amount - c.Captured
+		return c.ID == r.Links.Charge && c.Captured > 0 && remainder > 0 &&
+			r.Total.Amount == remainder && r.Created <= c.Created+longestAuthorisation
+	})
 }

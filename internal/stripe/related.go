@@ -3,7 +3,7 @@ package stripe
 import "paidonce/internal/money"
 
 // Related are the objects that belong to no one sale. They come in events of their
-// own, inside the lines of a sale, and from reads. Each is listed once.
+// own, inside the lines of a sale, and from reads.
 type Related struct {
 	Prices    []*Price
 	Products  []*Product
@@ -12,6 +12,13 @@ type Related struct {
 
 // Empty reports whether there are none.
 func (r Related) Empty() bool { return len(r.Prices)+len(r.Products)+len(r.Customers) == 0 }
+
+// Add appends other's objects.
+func (r *Related) Add(other Related) {
+	r.Prices = append(r.Prices, other.Prices...)
+	r.Products = append(r.Products, other.Products...)
+	r.Customers = append(r.Customers, other.Customers...)
+}
 
 // Price is one state of a price.
 type Price struct {

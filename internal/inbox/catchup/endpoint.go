@@ -1,9 +1,12 @@
 package catchup
 
 import (
+	"slices"
 	"time"
 
 	"paidonce/internal/db"
+	"paidonce/internal/inbox"
+	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
 )
 
@@ -38,8 +41,11 @@ func (e endpoint) review(tx *db.Tx, alerts alert.Board) (endpoint, error) {
 		return endpoint{reviewedSeq: last, reachable: true}, err
 	}
 
-	missed, err := db.All(tx, db.Self[int64], `SELECT seq FROM events WHERE seq > ? AND received_ms <= ? LIMIT ?`,
-		e.reviewedSeq, tx.Now.Add(-webhookGrace).UnixMilli(), missedBeforeAlert)
+	// A working endpoint may simply not be sent the supplementary types.
+	expected := slices.DeleteFunc(ledger.EventTypes(), ledger.Supplementary)
+	missed, err := db.All(tx, db.Self[int64], `SELECT seq FROM events
+		WHERE seq > ? AND received_ms <= ? AND type IN (SELECT value FROM json_each(?)) LIMIT ?`,
+		e.reviewedSeq, tx.Now.Add(-webhookGrace).UnixMilli(), db.JSON{V: expected}, missedBeforeAlert)
 	if err != nil {
 		return e, db.Wrap(err, "list the events that had no webhook")
 	}
@@ -55,6 +61,6 @@ func (e endpoint) review(tx *db.Tx, alerts alert.Board) (endpoint, error) {
 }
 
 func lastEventSeq(q db.Querier) (int64, error) {
-	seq, err := db.Value[int64](q, `SELECT coalesce(max(seq), 0) FROM events`)
-	return seq, db.Wrap(err, "find the last event")
+	next, err := inbox.NextSeq(q)
+	return next - 1, err
 }

@@ -38,10 +38,25 @@ type page struct {
 	next    stripe.ID // empty if the list ends here, in the direction that it was read
 }
 
-// sweep records every event of the window that is not stored.
+// sweep records every event of the window that is not stored. For the types that an
+// upgrade added, it looks back to the install once, since no earlier pass asked for them.
 func (w *window) sweep(ctx context.Context) error {
-	for types := range slices.Chunk(ledger.EventTypes(), maxTypes) {
-		query := url.Values{"created[gte]": {fmt.Sprint(w.from)}}
+	if err := w.sweepTypes(ctx, ledger.EventTypes(), w.from); err != nil {
+		return err
+	}
+	added, err := inbox.AddedTypes(w.DB.Read(ctx))
+	if err != nil || len(added) == 0 {
+		return err
+	}
+	if err := w.sweepTypes(ctx, added, w.installed); err != nil {
+		return err
+	}
+	return w.DB.Write(ctx, inbox.MarkAddedTypesCaughtUp)
+}
+
+func (w *window) sweepTypes(ctx context.Context, all []stripe.EventType, from stripe.Time) error {
+	for types := range slices.Chunk(all, maxTypes) {
+		query := url.Values{"created[gte]": {fmt.Sprint(from)}}
 		for _, t := range types {
 			query.Add("types[]", string(t))
 		}

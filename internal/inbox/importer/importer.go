@@ -3,10 +3,12 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"time"
@@ -22,7 +24,8 @@ import (
 
 const (
 	salesPerCommit = 20
-	pageAttempts   = 6 // with waits that double: about a minute in all
+	maxPageSize    = 100 // Stripe's limit
+	pageAttempts   = 6   // with waits that double: about a minute in all
 )
 
 // ErrNoKey reports that there is no key to read Stripe with.
@@ -55,9 +58,11 @@ type Importer struct {
 // importer is one run of an Importer.
 type importer struct {
 	Importer
-	started time.Time
-	since   stripe.Time // zero for all time
-	oldest  stripe.Time // since, or when an earlier sale was made that had to be loaded
+	started   time.Time
+	firstRead stripe.Stamp
+	pageSize  int
+	since     stripe.Time // zero for all time
+	oldest    stripe.Time // since, or when an earlier sale was made that had to be loaded
 }
 
 // Run imports the sales made since a time, or with zero all of them, and every
@@ -70,7 +75,7 @@ func (s Importer) Run(ctx context.Context, since stripe.Time, progress func(Coun
 	if err := s.DB.Write(ctx, func(tx *db.Tx) error { return shop.ClaimMode(tx, s.Config) }); err != nil {
 		return Summary{}, err
 	}
-	im := &importer{Importer: s, started: s.DB.Now(), since: since, oldest: since}
+	im := &importer{Importer: s, started: s.DB.Now(), pageSize: maxPageSize, since: since, oldest: since}
 	summary := Summary{Since: since}
 	for _, l := range im.lists() {
 		count, err := im.load(ctx, l, progress)
@@ -107,6 +112,7 @@ func (im *importer) load(ctx context.Context, l list, progress func(Count)) (Cou
 
 type page struct {
 	sales        []*stripe.Objects // to save
+	related      stripe.Related    // of those sales
 	read, loaded int
 	next         stripe.ID
 }
@@ -120,6 +126,10 @@ func (im *importer) readWithRetries(ctx context.Context, l list, filter url.Valu
 		if !ok || !refusal.Passing || attempt == pageAttempts {
 			return p, err
 		}
+		if refusal.Status == 0 || refusal.Status >= http.StatusInternalServerError {
+			// On a large account, Stripe can run out of time for a full page with its expansions.
+			im.pageSize = max(im.pageSize/2, 1)
+		}
 		if err := clock.Sleep(ctx, max(im.Config.RetryBase<<(attempt-1), refusal.RetryAfter)); err != nil {
 			return page{}, err
 		}
@@ -127,7 +137,9 @@ func (im *importer) readWithRetries(ctx context.Context, l list, filter url.Valu
 }
 
 func (im *importer) read(ctx context.Context, l list, filter url.Values, after stripe.ID) (page, error) {
-	listed, next, err := im.listPage(ctx, l.kind, filter, after)
+	query := url.Values{"limit": {fmt.Sprint(im.pageSize)}}
+	maps.Copy(query, filter)
+	listed, next, err := im.listPage(ctx, l.kind, query, after)
 	if err != nil {
 		return page{}, err
 	}
@@ -148,13 +160,29 @@ func (im *importer) read(ctx context.Context, l list, filter url.Values, after s
 			if sale == c.Objects && im.alreadyImported(c) {
 				continue
 			}
-			if err := im.Stripe.AllItems(ctx, sale); err != nil {
+			if err := im.complete(ctx, &p, sale); err != nil {
 				return page{}, err
 			}
 			p.sales = append(p.sales, sale)
 		}
 	}
 	return p, nil
+}
+
+// complete reads what a list does not bring with a sale.
+func (im *importer) complete(ctx context.Context, p *page, sale *stripe.Objects) error {
+	if err := im.Stripe.Complete(ctx, sale); err != nil {
+		return err
+	}
+	// What the page's earlier sales brought is not in the catalogue yet, but will be before this one is saved.
+	err := im.Stripe.Catalogue(ctx, sale, func(sale *stripe.Objects) (prices, products []stripe.ID, err error) {
+		withEarlier := *sale
+		withEarlier.Related.Prices = slices.Concat(p.related.Prices, sale.Related.Prices)
+		withEarlier.Related.Products = slices.Concat(p.related.Products, sale.Related.Products)
+		return ledger.Uncatalogued(im.DB.Read(ctx), &withEarlier)
+	})
+	p.related.Add(sale.Related)
+	return err
 }
 
 // A candidate is a listed object, with those that were expanded in it.
@@ -178,6 +206,7 @@ func (im *importer) listPage(
 		return nil, "", err
 	}
 	for _, answer := range answers {
+		im.firstRead = cmp.Or(im.firstRead, answer.AsOf)
 		objects := new(stripe.Objects)
 		if err := objects.Read(kind, answer.JSON, answer.AsOf); err != nil {
 			return nil, "", err
@@ -193,15 +222,7 @@ func (im *importer) listPage(
 
 // subjectOf returns the object that a list of this kind was asked for.
 func subjectOf(kind stripe.Kind, o *stripe.Objects) *stripe.Object {
-	only := map[stripe.Kind]*stripe.Objects{
-		stripe.KindSession:      {Sessions: o.Sessions},
-		stripe.KindInvoice:      {Invoices: o.Invoices},
-		stripe.KindIntent:       {Intents: o.Intents},
-		stripe.KindRefund:       {Refunds: o.Refunds},
-		stripe.KindDispute:      {Disputes: o.Disputes},
-		stripe.KindSubscription: {Subscriptions: o.Subscriptions},
-	}
-	if all := only[kind].All(); len(all) > 0 {
+	if all := o.OfKind(kind); len(all) > 0 {
 		return all[0]
 	}
 	return nil
@@ -226,7 +247,7 @@ func (im *importer) alreadyImported(c candidate) bool {
 		return false
 	}
 	stored := c.stored.Find(c.subject.ID)
-	return stored != nil && stored.AsOf.Fetched && stored.AsOf.Micro >= im.started.UnixMicro()
+	return stored != nil && stored.AsOf.Fetched && stored.AsOf.Compare(im.firstRead) >= 0
 }
 
 // save commits a few sales at a time. After each commit it sleeps for as long as the commit took, so that a server

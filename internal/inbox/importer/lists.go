@@ -127,8 +127,11 @@ func (im *importer) intent(ctx context.Context, c candidate) ([]*stripe.Objects,
 	return c.keptIf(succeeded || named && attempted), nil
 }
 
-func (im *importer) refund(_ context.Context, c candidate) ([]*stripe.Objects, error) {
-	return c.keptIf(false), nil
+func (im *importer) refund(ctx context.Context, c candidate) ([]*stripe.Objects, error) {
+	if c.stored == nil {
+		return nil, nil
+	}
+	return c.keptIf(true), im.Stripe.ExplainRemainder(ctx, c.Refunds, c.stored.Charges)
 }
 
 // dispute fetches the whole sale behind an open or recent dispute, even if the sale is from before the start date.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"paidonce/internal/inbox"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/stripe"
@@ -63,7 +64,8 @@ func (r Rebuilder) fetch(ctx context.Context, sale int64) (*stripe.Objects, erro
 				return nil, err
 			}
 			fetched.Merge(found)
+			fetched.Related.Add(found.Related)
 		}
 	}
-	return fetched, nil
+	return fetched, r.Stripe.Catalogue(ctx, fetched, inbox.Uncatalogued(r.DB.Read(ctx)))
 }

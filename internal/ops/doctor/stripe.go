@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -23,8 +24,7 @@ import (
 const (
 	eventsPath  = "/v1/events"
 	webhookPath = "/webhooks/stripe"
-	// maxSkew is well under the five minutes at which webhooks are refused. Even a smaller error can make the ledger
-	// misjudge whether a webhook's payload or a fetched object is the newer one.
+	// maxSkew is well under the five minutes at which webhooks are refused.
 	maxSkew = time.Minute
 )
 
@@ -38,7 +38,7 @@ func checkStripe(ctx context.Context, s setup) []Finding {
 			),
 		}
 	}
-	answer, eventsErr := probe(ctx, s, eventsPath)
+	answer, eventsErr := probe(ctx, s, client.Resource{Path: eventsPath})
 	refusal, refused := errors.AsType[*client.Error](eventsErr)
 	switch {
 	case eventsErr == nil:
@@ -67,8 +67,11 @@ func checkStripe(ctx context.Context, s setup) []Finding {
 	return append(findings, checkEndpoints(ctx, s))
 }
 
-func probe(ctx context.Context, s setup, path string) (client.Answer, error) {
-	return s.Stripe.Get(ctx, path, url.Values{"limit": {"1"}})
+// probe lists one object with the expansions of a real read, since each of those needs a permission of its own.
+func probe(ctx context.Context, s setup, resource client.Resource) (client.Answer, error) {
+	query := resource.ListQuery()
+	query.Set("limit", "1")
+	return s.Stripe.Get(ctx, resource.Path, query)
 }
 
 func forbidden(err error) bool {
@@ -103,15 +106,12 @@ func judgeClock(header http.Header, now time.Time) Finding {
 
 // checkPermissions lists one of each kind of object. events is how that went for events.
 func checkPermissions(ctx context.Context, s setup, events error) (findings []Finding) {
-	var paths []string
-	for _, resource := range client.Resources {
-		paths = append(paths, resource.Path)
-	}
-	slices.Sort(paths)
-	for _, path := range append([]string{eventsPath}, paths...) {
-		err := events
+	byPath := func(a, b client.Resource) int { return cmp.Compare(a.Path, b.Path) }
+	required := slices.SortedFunc(maps.Values(client.Resources), byPath)
+	for _, resource := range slices.Insert(required, 0, client.Resource{Path: eventsPath}) {
+		path, err := resource.Path, events
 		if path != eventsPath {
-			_, err = probe(ctx, s, path)
+			_, err = probe(ctx, s, resource)
 		}
 		if refusal, _ := errors.AsType[*client.Error](err); forbidden(err) {
 			findings = append(
@@ -123,6 +123,7 @@ func checkPermissions(ctx context.Context, s setup, events error) (findings []Fi
 			return append(findings, Permissions.problem(path+" could not be read: "+sentence(err), "Try again in a minute."))
 		}
 	}
+	findings = append(findings, checkExtras(ctx, s)...)
 	if len(findings) == 0 {
 		findings = append(findings, Permissions.ok("The key can read all that paidonce reads."))
 	}
@@ -132,9 +133,31 @@ func checkPermissions(ctx context.Context, s setup, events error) (findings []Fi
 			Permissions.note(
 				"Write permissions are not checked, since trying one could create something.",
 				"If your app calls the API's POST routes, give the key Write on Checkout Sessions, "+
-					"PaymentIntents, and Charges and Refunds, and Read on Prices.",
+					"PaymentIntents, and Charges and Refunds.",
 			),
 		)
+	}
+	return findings
+}
+
+// withoutExtra says what a shop goes without if its key may not read one of client.Extras.
+var withoutExtra = map[stripe.Kind]string{
+	stripe.KindCreditNote: "Credit notes are then known only from their events.",
+	stripe.KindPrice:      "An invoice's plan can then be a price's ID instead of its lookup key.",
+	stripe.KindProduct:    "A subscription's items can then lack their product's name.",
+}
+
+// checkExtras tries the permissions that paidonce works without.
+func checkExtras(ctx context.Context, s setup) (findings []Finding) {
+	for _, kind := range slices.Sorted(maps.Keys(client.Extras)) {
+		resource := client.Extras[kind]
+		_, err := probe(ctx, s, resource)
+		if refusal, _ := errors.AsType[*client.Error](err); forbidden(err) {
+			findings = append(findings, Permissions.note(
+				"The key may not read "+resource.Path+". "+withoutExtra[kind]+" Stripe says: "+refusal.Message,
+				"Edit the key on the Dashboard's API keys page, and give it that permission.",
+			))
+		}
 	}
 	return findings
 }

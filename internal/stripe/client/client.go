@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,10 @@ type Options struct {
 	RetryWait time.Duration // before the second attempt at a read
 	Now       func() time.Time
 	Observe   func(method string, status int) // called for each request; status 0 means no answer
+
+	// NextEvent returns the seq that the next event will get, by which reads are
+	// ordered. It may be nil if nothing that is read is stored.
+	NextEvent func(context.Context) (int64, error)
 }
 
 // Client talks to Stripe. It is safe for concurrent use.
@@ -49,6 +54,7 @@ type Client struct {
 	// for therefore never queues behind a backlog of reads.
 	readQueue chan struct{}
 	skew      atomic.Int64
+	refusals  sync.Map // when the key was last refused an optional resource, by its path
 }
 
 // New returns a client.
@@ -100,7 +106,14 @@ func (*rawReply) UnmarshalJSON([]byte) error { return nil }
 func (c *Client) call(ctx context.Context, method, path, form string, params *sdk.Params) (Answer, error) {
 	var reply rawReply
 	params.Context = ctx
-	asOf := stripe.FetchedAt(c.Now())
+	asOf := stripe.Stamp{Fetched: true}
+	if method == http.MethodGet && c.NextEvent != nil {
+		var err error
+		if asOf.NextEvent, err = c.NextEvent(ctx); err != nil {
+			return Answer{}, err
+		}
+	}
+	began, timer := c.Now(), time.Now()
 	if err := c.backend.CallRaw(method, path, c.Key, []byte(form), params, &reply); err != nil {
 		failure := newError(err)
 		c.Observe(method, failure.Status)
@@ -109,8 +122,20 @@ func (c *Client) call(ctx context.Context, method, path, form string, params *sd
 	c.Observe(method, reply.LastResponse.StatusCode)
 	if date, err := http.ParseTime(reply.LastResponse.Header.Get("Date")); err == nil {
 		c.skew.Store(int64(date.Sub(c.Now())))
+		began = byStripesClock(began, time.Since(timer), date)
 	}
+	asOf.Micro = began.UnixMicro()
 	return Answer{reply.LastResponse.RawJSON, asOf, reply.LastResponse.Header}, nil
+}
+
+// byStripesClock returns when a request began, so that it can be compared with the
+// times of events. Stripe dates its answer only to the second, so our own clock is
+// used unless that date shows it to be wrong.
+func byStripesClock(began time.Time, took time.Duration, answered time.Time) time.Time {
+	if began.Before(answered.Add(-took)) || !began.Before(answered.Add(time.Second)) {
+		return answered
+	}
+	return began
 }
 
 // Skew returns how far Stripe's clock was ahead of ours at its latest answer.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"maps"
 	"net/url"
 	"slices"
 
@@ -14,7 +15,7 @@ type Resource struct {
 	Expand []string
 }
 
-// Resources has each kind of object that is read.
+// Resources has each kind of object that the key must be able to read. See also Extras.
 var Resources = map[stripe.Kind]Resource{
 	stripe.KindSession: {
 		"/v1/checkout/sessions",
@@ -52,7 +53,8 @@ type Want struct {
 
 // Sale reads the current state of an object and of all that it belongs to: the
 // session, invoice and payment of one purchase, with its line items, refunds
-// and disputes. A purchase through Checkout takes one to three requests.
+// and disputes. A purchase through Checkout takes one to three requests. The
+// object itself can be missing from the result if it is not among Resources.
 func (c *Client) Sale(ctx context.Context, want Want) (*stripe.Objects, error) {
 	r := &saleReader{client: c, ctx: ctx, hints: want.Links}
 	if !want.Alone {
@@ -63,7 +65,10 @@ func (c *Client) Sale(ctx context.Context, want Want) (*stripe.Objects, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return &r.found, c.AllItems(ctx, &r.found)
+	if err := c.Complete(ctx, &r.found); err != nil {
+		return nil, err
+	}
+	return &r.found, c.ExplainRemainder(ctx, r.found.Refunds, r.found.Charges)
 }
 
 // A saleReader collects the objects of one sale from Stripe. It keeps the first error in err, and its methods do
@@ -162,41 +167,59 @@ func (r *saleReader) findPayments(want Want) {
 
 // get reads an object, unless there is none to read or an expansion brought it.
 func (r *saleReader) get(kind stripe.Kind, id stripe.ID) {
-	if r.err != nil || id == "" || r.found.Find(id) != nil {
+	resource, isRead := Resources[kind]
+	if r.err != nil || id == "" || !isRead || r.found.Find(id) != nil {
 		return
 	}
-	resource := Resources[kind]
-	answer, err := r.client.Get(r.ctx, resource.path(id), url.Values{"expand[]": resource.Expand})
-	if err != nil {
-		r.err = err
-		return
-	}
-	r.err = r.found.Read(kind, answer.JSON, answer.AsOf)
+	r.err = r.client.readOne(r.ctx, kind, resource, id, &r.found)
 }
 
 func (r *saleReader) list(kind stripe.Kind, filter url.Values) {
-	if r.err != nil {
-		return
-	}
-	resource := Resources[kind]
-	query := resource.ListQuery()
-	for name, values := range filter {
-		query[name] = values
-	}
-	for answer, err := range r.client.List(r.ctx, resource.Path, query) {
-		if err != nil {
-			r.err = err
-			return
-		}
-		r.err = r.found.Read(kind, answer.JSON, answer.AsOf)
-		if r.err != nil {
-			return
-		}
+	if r.err == nil {
+		r.err = r.client.readList(r.ctx, kind, Resources[kind], filter, &r.found)
 	}
 }
 
-// AllItems reads the rest of the line items of objects that hold only the first few.
-func (c *Client) AllItems(ctx context.Context, objects *stripe.Objects) error {
+// readOne adds an object to into, with its expansions.
+func (c *Client) readOne(ctx context.Context, kind stripe.Kind, from Resource, id stripe.ID, into *stripe.Objects) error {
+	answer, err := c.Get(ctx, from.path(id), url.Values{"expand[]": from.Expand})
+	if err != nil {
+		return err
+	}
+	return into.Read(kind, answer.JSON, answer.AsOf)
+}
+
+// readList adds every object that matches a filter to into, with its expansions.
+func (c *Client) readList(
+	ctx context.Context,
+	kind stripe.Kind,
+	from Resource,
+	filter url.Values,
+	into *stripe.Objects,
+) error {
+	query := from.ListQuery()
+	maps.Copy(query, filter)
+	for answer, err := range c.List(ctx, from.Path, query) {
+		if err != nil {
+			return err
+		}
+		if err := into.Read(kind, answer.JSON, answer.AsOf); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Complete reads what expansions cannot bring with a sale's objects. Most sales need no request.
+func (c *Client) Complete(ctx context.Context, objects *stripe.Objects) error {
+	if err := c.allItems(ctx, objects); err != nil {
+		return err
+	}
+	return c.creditNotes(ctx, objects)
+}
+
+// allItems reads the rest of the line items of objects that hold only the first few.
+func (c *Client) allItems(ctx context.Context, objects *stripe.Objects) error {
 	for _, s := range objects.Sessions {
 		path := Resources[stripe.KindSession].path(s.ID) + "/line_items"
 		if err := c.items(ctx, objects, stripe.KindSession, &s.Object, path, nil); err != nil {
