@@ -63,7 +63,12 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 
 	var result ledger.Result
 	err = finish(func(tx *db.Tx) (err error) {
-		if result, err = p.apply(tx, update, history); err != nil {
+		if history { // A rebuild tells nobody.
+			result, err = p.Ledger.Rebuild(tx, ledger.Rereading{Events: []*stripe.Event{e}})
+		} else {
+			result, err = p.Ledger.Apply(tx, update)
+		}
+		if err != nil {
 			return err
 		}
 		return MarkDone(tx, j.Subject, result)
@@ -73,25 +78,6 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 	}
 	p.report(ctx, j, e, Done, result.Outcome)
 	return nil
-}
-
-// apply hands an event to the ledger. Nobody is told of one that is history.
-func (p *Processor) apply(tx *db.Tx, update ledger.Update, history bool) (result ledger.Result, err error) {
-	e := update.Event
-	switch {
-	case history:
-		result, err = p.Ledger.Rebuild(tx, ledger.Rereading{Events: []*stripe.Event{e}})
-	case e.Subject == nil:
-		result.Outcome = fmt.Sprintf("the %s is remembered", e.Kind)
-		err = p.Ledger.Remember(tx, e.Related)
-	default:
-		result, err = p.Ledger.Apply(tx, update)
-	}
-	if err == nil && e.Kind == stripe.KindCustomer {
-		// It has no sale that would know of an erasure.
-		result.Erased, err = ledger.IsErased(tx, e.Related.Customers[0].ID)
-	}
-	return result, err
 }
 
 // report tells the log and the metrics that an event is finished.

@@ -41,7 +41,7 @@ func (i *Invoice) age() age {
 }
 
 func (i *Intent) age() age {
-	return age{place(i.Status, Canceled, Succeeded), i.AsOf.Micro,
+	return age{place(i.Status, Canceled, Succeeded), i.AsOf,
 		place(i.Status, RequiresAction, Processing, RequiresPaymentMethod, RequiresCapture)}
 }
 
