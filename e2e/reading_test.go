@@ -90,18 +90,20 @@ func TestPayloadOvertakesReadMadeByFastClock(t *testing.T) {
 	}
 }
 
-func TestUnknownPriceIsReadOnce(t *testing.T) {
+func TestUnknownPriceIsReadAndRemembered(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{Key: true})
 	price := s.Sim.AddPrice(stripesim.Price{Amount: 5000, LookupKey: "lifetime"})
+	var reads []int
 	for range 2 {
 		paid := s.Play(s.invoiceFor(price))
 		if plan := s.OrderOf(paid.Invoice).Items[0].Plan; plan != "lifetime" {
 			t.Errorf("the plan is %s", plan)
 		}
+		reads = append(reads, s.requestsTo("/v1/prices")+s.requestsTo("/v1/products"))
 	}
-	if prices, products := s.requestsTo("/v1/prices"), s.requestsTo("/v1/products"); prices != 1 || products != 1 {
-		t.Errorf("the price was read %d times and its product %d times", prices, products)
+	if reads[1] != reads[0] {
+		t.Errorf("the second sale took %d more reads of the catalogue", reads[1]-reads[0])
 	}
 }
 

@@ -43,6 +43,7 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 		if err != nil {
 			return nil, err
 		}
+		objects.ReadAfter(subject.AsOf)
 		err = p.Stripe.Catalogue(ctx, objects, Uncatalogued(p.DB.Read(ctx)))
 		if err != nil && j.Attempts < catalogueAttempts {
 			return nil, err

@@ -205,3 +205,14 @@ func lastOf(states []*Subscription, start *Subscription) *Subscription {
 		)
 	})
 }
+
+// ReadAfter says that o's states were read after an event arrived. None can then
+// date from before that event, whatever any clock said.
+func (o *Objects) ReadAfter(event Stamp) {
+	for _, object := range o.All() {
+		object.AsOf.Micro = max(object.AsOf.Micro, event.Micro)
+	}
+	for _, s := range o.Subscriptions {
+		s.Since = max(s.Since, event.Time())
+	}
+}

@@ -176,10 +176,11 @@ func (im *importer) complete(ctx context.Context, p *page, sale *stripe.Objects)
 	}
 	// What the page's earlier sales brought is not in the catalogue yet, but will be before this one is saved.
 	err := im.Stripe.Catalogue(ctx, sale, func(sale *stripe.Objects) (prices, products []stripe.ID, err error) {
-		withEarlier := *sale
-		withEarlier.Related.Prices = slices.Concat(p.related.Prices, sale.Related.Prices)
-		withEarlier.Related.Products = slices.Concat(p.related.Products, sale.Related.Products)
-		return ledger.Uncatalogued(im.DB.Read(ctx), &withEarlier)
+		// A session's lines name their products already, and many shops make a new product for each checkout.
+		wanted := stripe.Objects{Invoices: sale.Invoices, Subscriptions: sale.Subscriptions}
+		wanted.Related.Add(p.related)
+		wanted.Related.Add(sale.Related)
+		return ledger.Uncatalogued(im.DB.Read(ctx), &wanted)
 	})
 	p.related.Add(sale.Related)
 	return err
