@@ -85,6 +85,10 @@ func everyKindOfRequest(t *testing.T) []sim.Request {
 	subscriber := s.Play(s.Sim.Checkout(sim.Checkout{Items: manyPlans}))
 	s.Play(s.Sim.Renew(subscriber.Subscription, sim.Succeeds))
 	s.makeEveryWrite(subscriber)
+	authorised := s.Sim.Pay(sim.Payment{Amount: 10000, OrderID: "captured-in-part", Outcome: sim.Authorised})
+	s.Play(s.Sim.CaptureBeforeBasil(authorised.PaymentIntent, 6000))
+	invoice := s.Play(s.invoiceFor(s.Sim.AddPrice(sim.Price{Amount: 5000}))).Invoice
+	s.Play(s.Sim.Credit(invoice, sim.CreditNote{Balance: 1000}))
 
 	s.rebuild(true)
 	for _, command := range [][]string{{"import"}, {"import", "--since", "30m"}} {

@@ -96,6 +96,9 @@ func (r Rereading) payloads() *stripe.Objects {
 func (r Rereading) states(stored *stripe.Objects) *stripe.Objects {
 	states := new(stripe.Objects)
 	for _, e := range r.Events {
+		if e.Subject == nil {
+			continue // It is about a price, a product or a customer.
+		}
 		if known := stored.Find(e.Subject.ID); known == nil || !known.AsOf.Fetched {
 			states.Merge(&e.Objects)
 		}

@@ -63,6 +63,9 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 	}
 	p := &Parts{Config: c, DB: d, Log: log, Metrics: metrics.New(d)}
 	p.Stripe = client.FromConfig(c, d.Now, p.Metrics.StripeRequest)
+	if p.Stripe != nil {
+		p.Stripe.NextEvent = func(ctx context.Context) (int64, error) { return inbox.NextSeq(d.Read(ctx)) }
+	}
 	p.Outbox = outbox.New(c, channels)
 	p.Alerts = p.Outbox.Board(c)
 	p.Ledger = &ledger.Ledger{
