@@ -86,7 +86,8 @@ func everyKindOfRequest(t *testing.T) []sim.Request {
 	s.Play(s.Sim.Renew(subscriber.Subscription, sim.Succeeds))
 	s.makeEveryWrite(subscriber)
 	authorised := s.Sim.Pay(sim.Payment{Amount: 10000, OrderID: "captured-in-part", Outcome: sim.Authorised})
-	s.Play(s.Sim.CaptureBeforeBasil(authorised.PaymentIntent, 6000))
+	s.Play(s.Sim.Capture(authorised.PaymentIntent, 6000))
+	s.Play(s.Sim.Refund(authorised.PaymentIntent, 4000))
 	invoice := s.Play(s.invoiceFor(s.Sim.AddPrice(sim.Price{Amount: 5000}))).Invoice
 	s.Play(s.Sim.Credit(invoice, sim.CreditNote{Balance: 1000}))
 

@@ -28,6 +28,7 @@ import (
 	"paidonce/internal/demo/standin"
 	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
+	"paidonce/internal/ledger"
 	"paidonce/internal/parts"
 	"paidonce/internal/stripe"
 )
@@ -252,9 +253,21 @@ func (s *upgradedShop) wantOldFields(what string, today, released []byte) {
 	if json.Unmarshal(today, &have) != nil || json.Unmarshal(released, &want) != nil {
 		s.T.Fatalf("%s is not JSON: %s", what, today)
 	}
+	if strings.HasPrefix(what, "/api/events?") {
+		dropNewlyActedOn(have)
+		dropNewlyActedOn(want)
+	}
 	for _, difference := range s.differences(what, have, want) {
 		s.T.Errorf("%s", difference)
 	}
+}
+
+// dropNewlyActedOn removes from a list the events that the release ignored for their type, and that are done today.
+func dropNewlyActedOn(answer any) {
+	list := answer.(map[string]any)
+	list["data"] = slices.DeleteFunc(list["data"].([]any), func(event any) bool {
+		return ledger.Supplementary(stripe.EventType(event.(map[string]any)["type"].(string)))
+	})
 }
 
 func (s *upgradedShop) differences(at string, have, want any) (all []string) {
