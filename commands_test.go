@@ -41,7 +41,8 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 	wantText(t, shoptest.DemoInvitation(t, out), string(s.Config.AdminPassword))
 
 	for _, kind := range alert.Kinds() {
-		expected := !slices.Contains([]alert.Kind{alert.SettingMissing, alert.Unfulfilled, alert.RefundFailed, alert.DisputeLost, alert.FulfilledTwice, alert.CatchUp}, kind)
+		expected := !slices.Contains([]alert.Kind{alert.SettingMissing, alert.Unfulfilled, alert.RefundFailed, alert.DisputeLost, alert.FulfilledTwice, alert.CatchUp,
+			alert.DiskFull, alert.DiskLow, alert.ReplicaBehind, alert.Erasure}, kind)
 		if open := s.OpenAlerts(kind); (len(open) == 1) != expected {
 			t.Errorf("the %s alerts are %v", kind, open)
 		}
