@@ -152,7 +152,7 @@ func (r *Runner) pass(ctx context.Context) error {
 
 // gapAlert tells the owner of a period whose events Stripe no longer keeps.
 func gapAlert(tx *db.Tx, from, to stripe.Time) alert.Alert {
-	first, last := from.UTC().Format(time.DateOnly), to.UTC().Format(time.DateOnly)
+	first, last := from.UTC().Local().Format(time.DateOnly), to.UTC().Local().Format(time.DateOnly)
 	return newAlert(
 		tx,
 		aboutGap,
