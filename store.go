@@ -152,7 +152,11 @@ func (s *store) checkFiles(outcome error) error {
 	if s.loss != nil {
 		return s.loss
 	}
-	err := s.guard.Check(s.tx, outcome)
+	return s.noteLoss(s.guard.Check(outcome))
+}
+
+// noteLoss returns the guard's verdict, and signals it if it is a loss.
+func (s *store) noteLoss(err error) error {
 	if loss, ok := errors.AsType[*db.LostError](err); ok {
 		s.loss = loss
 		close(s.lost)
@@ -259,7 +263,7 @@ func (s *store) commit(first *write, next func() *write) {
 	if db.DiskFailed(err) {
 		s.lastRefusal.Store(new(time.Now()))
 	}
-	// The check comes after the commit. Before it, the files could still go in between.
+	// Only a check after the commit shows that it went to the right files.
 	err = cmp.Or(s.checkFiles(cmp.Or(err, first.err)), err)
 	if err == nil {
 		close(*s.changed.Swap(new(make(chan struct{}))))
@@ -272,6 +276,9 @@ func (s *store) commit(first *write, next func() *write) {
 func (s *store) begin() error {
 	if s.loss != nil {
 		return s.loss
+	}
+	if err := s.noteLoss(s.guard.CheckDatabase()); err != nil {
+		return err
 	}
 	return s.tx.Exec(`BEGIN IMMEDIATE`)
 }

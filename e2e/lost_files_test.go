@@ -48,6 +48,14 @@ func TestAServerWhoseFilesAreTakenRefusesEventsAndStops(t *testing.T) {
 			mishap: func(path, backup string) error { return overwrite(backup, path) },
 			says:   "shop.db was overwritten", leaves: theBackup,
 		},
+		"database overwritten by a raw copy": {
+			mishap: func(path, backup string) error {
+				conns := db.Open(backup, "journal_mode(WAL)")
+				_, err := conns.Exec(`CREATE TABLE bulk AS SELECT zeroblob(1e6)`)
+				return errors.Join(err, conns.Close(), overwrite(backup, path))
+			},
+			says: "shop.db was overwritten", leaves: theBackup,
+		},
 		"log deleted": {
 			mishap: func(path, _ string) error { return os.Remove(path + "-wal") },
 			says:   "shop.db-wal was deleted", leaves: everything,

@@ -88,10 +88,11 @@ func (m watched) awaitTrouble(code, title string) {
 
 func (m watched) awaitCalm() {
 	m.T.Helper()
-	m.until("the alerts to end", func() bool {
+	m.until("/healthz to say ok", func() bool {
 		status, _ := m.get("/healthz?strict")
-		return status == http.StatusOK && m.Run("status", "--check").Code == 0
+		return status == http.StatusOK
 	})
+	m.until("the alerts to end", func() bool { return m.Run("status", "--check").Code == 0 })
 }
 
 func (s *testShop) openFile(path string) *sql.DB {

@@ -92,10 +92,10 @@ func TestTheOwnerHearsOfAFillingDiskAndOfAFullOne(t *testing.T) {
 	m.awaitTrouble("disk_full", "The disk is full")
 
 	disk.resize(1000)
-	m.awaitCalm()
 	if err := acked.deliver(s.Sim, m.address, refused); err != nil {
 		t.Error(err)
 	}
+	m.awaitCalm()
 
 	// A stopped server has removed the files that a reader needs, and there is no room to make them again.
 	m.halt()

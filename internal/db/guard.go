@@ -43,14 +43,14 @@ func (e *LostError) Error() string {
 type Guard struct {
 	database, log, index guarded
 	unlockLog            func() error
-	size                 int64 // of the database, at the last check
+	sample               *sample // the latest; nil at first
 }
 
 // guarded is a file as it was when the server opened it.
 type guarded struct {
 	path     string
 	identity fs.FileInfo
-	file     *os.File // nil for the index, which is never read
+	file     *os.File
 }
 
 // NewGuard guards the database at path, which the caller has opened and read.
@@ -69,11 +69,13 @@ func NewGuard(path string) (_ *Guard, err error) {
 	if err != nil {
 		return nil, err
 	}
-	g.index.identity, err = os.Stat(g.index.path)
-	if err := errors.Join(err, g.log.open(os.O_RDWR), g.database.open(os.O_RDONLY)); err != nil {
+	err = errors.Join(g.database.open(os.O_RDONLY), g.log.open(os.O_RDWR), g.index.open(os.O_RDONLY))
+	if err == nil {
+		err = g.CheckDatabase()
+	}
+	if err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
-	g.size = g.database.identity.Size()
 	return g, nil
 }
 
@@ -92,17 +94,16 @@ func (g *Guard) Close() error {
 	if g == nil {
 		return nil
 	}
-	return errors.Join(g.database.file.Close(), g.log.file.Close(), g.unlockLog())
+	return errors.Join(g.database.file.Close(), g.log.file.Close(), g.index.file.Close(), g.unlockLog())
 }
 
 // Check returns nil if a restart would find all that has been committed, and a
-// *LostError if it would not. writer is the connection that commits, and
-// outcome is how its last transaction ended.
-func (g *Guard) Check(writer Querier, outcome error) error {
+// *LostError if it would not. outcome is how the last transaction ended.
+func (g *Guard) Check(outcome error) error {
 	if g == nil {
 		return nil
 	}
-	if err := g.checkDatabase(writer); err != nil {
+	if err := g.CheckDatabase(); err != nil {
 		return err
 	}
 	if err := g.checkLog(outcome); err != nil {
@@ -126,40 +127,21 @@ func (f *guarded) stat() (fs.FileInfo, error) {
 	return info, nil
 }
 
-// These are parts of the files' headers. See sqlite.org/fileformat2.html.
-const versionsOffset = 18
-
-var (
-	versionsWithLog = []byte{2, 2} // A backup has 1 and 1.
-	logMagic        = []byte{0x37, 0x7f, 0x06}
-)
-
-// checkDatabase also looks for a copy that was written over the file, as cp writes one.
-func (g *Guard) checkDatabase(writer Querier) error {
+// CheckDatabase is the part of Check that must also come before a transaction,
+// because a write can start the log over and so hide that the file has changed.
+func (g *Guard) CheckDatabase() error {
+	if g == nil {
+		return nil
+	}
 	info, err := g.database.stat()
 	if err != nil {
 		return err
 	}
-	versions, err := g.database.read(versionsOffset, len(versionsWithLog))
-	if err != nil {
-		return err
-	}
-	if !bytes.Equal(versions, versionsWithLog) {
-		return &LostError{g.database.path, overwritten}
-	}
-	if info.Size() < g.size {
-		// A VACUUM shrinks the file too, but then SQLite knows of it.
-		expected, err := Size(writer)
-		if err != nil && errorCode(err)&0xff != sqlite3.SQLITE_CORRUPT {
-			return err
-		}
-		if err != nil || expected >= g.size {
-			return &LostError{g.database.path, overwritten}
-		}
-	}
-	g.size = info.Size()
-	return nil
+	return g.checkContent(info)
 }
+
+// logMagic is how a write-ahead log begins.
+var logMagic = []byte{0x37, 0x7f, 0x06}
 
 // checkLog also looks for a log that was emptied. SQLite then fails to read
 // from it, or writes on past a hole where its header was.
