@@ -101,6 +101,7 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 	s.background.Go(func() { s.Eraser().Resume(ctx) })
 	if s.Stripe != nil {
 		s.background.Go(func() { s.CatchUp(in.record).Run(ctx) })
+		s.background.Go(func() { s.Fees().Run(ctx) })
 	}
 	return s, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"paidonce/internal/clock"
 	"paidonce/internal/config"
 	"paidonce/internal/inbox/importer"
 	"paidonce/internal/parts"
@@ -29,7 +30,7 @@ func (env Env) importSales() *cobra.Command {
 	cmd.Flags().Var(
 		&since,
 		"since",
-		"only sales from this date (UTC) or length of time ago; live subscriptions are always loaded",
+		"only sales from this day or length of time ago; live subscriptions are always loaded",
 	)
 	show := env.printer(cmd)
 
@@ -42,7 +43,7 @@ func (env Env) importSales() *cobra.Command {
 		return err
 	}
 	cmd.RunE = env.opening(true, func(ctx context.Context, s *parts.Parts, _ []string) error {
-		summary, err := s.Importer().Run(ctx, stripe.Time(since), func(c importer.Count) {
+		summary, err := s.Importer().Run(ctx, since.time(), func(c importer.Count) {
 			fmt.Fprintf(env.Stderr, "%s: %d read\n", c.Name, c.Read)
 		})
 		if err != nil && ctx.Err() != nil {
@@ -61,33 +62,40 @@ func (env Env) importSales() *cobra.Command {
 }
 
 // sinceFlag is a moment in the past, given as a date or as how long ago it was.
-type sinceFlag stripe.Time
+type sinceFlag string
 
-func (*sinceFlag) Type() string { return "date|length" }
-
-func (f *sinceFlag) String() string {
-	if *f == 0 {
-		return ""
-	}
-	return stripe.Time(*f).UTC().Format(time.RFC3339)
-}
+func (*sinceFlag) Type() string     { return "date|length" }
+func (f *sinceFlag) String() string { return string(*f) }
 
 func (f *sinceFlag) Set(text string) error {
-	text = strings.ToUpper(strings.Trim(text, ` "'`+"\t\r\n"))
-	at, err := time.Parse("2006-1-2", text)
-	if err != nil {
-		at, err = time.Parse(time.RFC3339, text)
-	}
-	if err != nil {
-		ago, err := config.ParseDuration(text)
-		if err != nil || ago <= 0 {
-			return errors.New("give a date such as 2026-01-31, or a length of time such as 90d")
-		}
-		at = time.Now().Add(-ago)
-	}
-	if at.After(time.Now()) {
+	*f = sinceFlag(strings.ToUpper(strings.Trim(text, ` "'`+"\t\r\n")))
+	// The settings may yet name another zone, so a day is refused only if it has begun nowhere.
+	at, err := f.in(time.FixedZone("", 14*60*60))
+	if err == nil && at.After(time.Now()) {
 		return errors.New("that is in the future")
 	}
-	*f = sinceFlag(max(at.Unix(), 0))
-	return nil
+	return err
+}
+
+// time returns the moment, or zero if the flag was not given. Call it once the settings are loaded.
+func (f *sinceFlag) time() stripe.Time {
+	at, err := f.in(time.Local)
+	if err != nil {
+		return 0
+	}
+	return stripe.Time(max(at.Unix(), 0))
+}
+
+func (f *sinceFlag) in(zone *time.Location) (time.Time, error) {
+	if day, err := clock.ParseDay(string(*f), zone); err == nil {
+		return day, nil
+	}
+	if at, err := time.Parse(time.RFC3339, string(*f)); err == nil {
+		return at, nil
+	}
+	ago, err := config.ParseDuration(string(*f))
+	if err != nil || ago <= 0 {
+		return time.Time{}, errors.New("give a date such as 2026-01-31, or a length of time such as 90d")
+	}
+	return time.Now().Add(-ago), nil
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-
-	_ "time/tzdata" // so that TZ works on a machine without zone files, such as the image
 )
 
 // StartOfDay returns the first moment of the day that is some days after t's, in t's zone.

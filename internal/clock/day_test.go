@@ -3,6 +3,7 @@ package clock
 import (
 	"testing"
 	"time"
+	_ "time/tzdata"
 )
 
 func TestADayBeginsAtItsFirstMoment(t *testing.T) {

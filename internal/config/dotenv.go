@@ -24,6 +24,9 @@ func Load() (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := useZone(vars["TZ"]); err != nil {
+		return nil, err
+	}
 	return Parse(vars)
 }
 

@@ -108,6 +108,9 @@ func (c *change) commit() error {
 	if err := c.save(); err != nil {
 		return err
 	}
+	if err := c.timeReceipt(); err != nil {
+		return err
+	}
 	if err := c.post(); err != nil {
 		return err
 	}

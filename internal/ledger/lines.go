@@ -109,8 +109,9 @@ func (o *Order) itemLines() (lines []Line) {
 }
 
 // quantityInText finds where Stripe has written a quantity into a description:
-// "5 × Pro", "5 seats × Pro" or "Remaining time on 5 × Pro after 3 May".
-var quantityInText = regexp.MustCompile(`(?:^| )(\d+) (?:\pL[^×\d]* )?× `)
+// "5 × Pro", "5 seats × Pro" or "Remaining time on 5 × Pro after 3 May". A
+// size such as "5 × 7 print" is no match. The groups are the quantity and the name's start.
+var quantityInText = regexp.MustCompile(`(?:^| )(\d+) (?:\pL[^×\d]* )?× (\D|\d+\pL)`)
 
 // LineOf returns an item as a line with the item's own amount. The line tells the quantity only once.
 func LineOf(item stripe.Item, currency money.Currency) Line {
@@ -124,7 +125,7 @@ func LineOf(item stripe.Item, currency money.Currency) Line {
 	switch {
 	case at == nil || line.Label[at[2]:at[3]] != strconv.FormatInt(item.Quantity, 10):
 	case at[0] == 0:
-		line.Label = line.Label[at[1]:]
+		line.Label = line.Label[at[4]:]
 	default:
 		line.Quantity = 0
 	}

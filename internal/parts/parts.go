@@ -18,6 +18,7 @@ import (
 	"paidonce/internal/delivery/mail"
 	"paidonce/internal/inbox"
 	"paidonce/internal/inbox/catchup"
+	"paidonce/internal/inbox/fees"
 	"paidonce/internal/inbox/importer"
 	"paidonce/internal/inbox/rebuild"
 	"paidonce/internal/job"
@@ -125,6 +126,11 @@ func (p *Parts) Importer() importer.Importer {
 // Rebuilder returns what derives the ledger afresh.
 func (p *Parts) Rebuilder() rebuild.Rebuilder {
 	return rebuild.Rebuilder{DB: p.DB, Ledger: p.Ledger, Stripe: p.Stripe, Log: p.Log}
+}
+
+// Fees returns what reads Stripe's fees into the ledger. It needs a key.
+func (p *Parts) Fees() fees.Reader {
+	return fees.Reader{DB: p.DB, Stripe: p.Stripe, Ledger: p.Ledger, Log: p.Log, Every: p.Config.CatchUpEvery}
 }
 
 // Eraser returns what removes a buyer's details.

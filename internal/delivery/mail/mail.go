@@ -101,7 +101,10 @@ func (m *Mailer) Write(ctx context.Context, mail outbox.Mail) (Letter, error) {
 	if err != nil {
 		return Letter{}, fmt.Errorf("read the mail's order: %w", err)
 	}
-	d := data{Shop: m.shopName(), Test: !o.Livemode, Order: describeOrder(o), Refund: o.Total.Currency.Of(mail.Amount)}
+	d, err := m.dataFor(q, mail, o)
+	if err != nil {
+		return Letter{}, err
+	}
 	return m.templates.render(mail.Kind, strings.TrimSpace(string(o.Email)), d)
 }
 
