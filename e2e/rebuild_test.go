@@ -22,7 +22,7 @@ import (
 )
 
 // derivedTables hold only what a rebuild can derive again.
-var derivedTables = []string{"orders", "subscriptions", "unmatched_payments", "entries", "entry_totals", "order_count"}
+var derivedTables = []string{"orders", "subscriptions", "unmatched_payments", "entries", "entry_totals", "order_count", "bills", "dependencies"}
 
 // dump returns every row of some tables as text, sorted.
 func (s *testShop) dump(tables ...string) (rows []string) {
@@ -73,7 +73,7 @@ func TestRebuiltLedgerEqualsAFreshOne(t *testing.T) {
 				s.Play(stripesim.Result{Events: h.Events[i : i+1]})
 			}
 		}
-		tables := append([]string{"messages", "sale_ids"}, derivedTables...)
+		tables := append([]string{"messages", "sale_ids", "prices", "products", "catalogue_metadata", "customers"}, derivedTables...)
 		fresh, mails := s.dump(tables...), len(s.dump("mails"))
 
 		for _, table := range derivedTables {

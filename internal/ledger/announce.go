@@ -121,7 +121,7 @@ func (c *change) tellSubscription() error {
 // messages are not, so these may be the only trace of a lookup key that has since moved to another price.
 func (c *change) announcedStates() (*stripe.Objects, error) {
 	states := new(stripe.Objects)
-	if c.sale.Notified.Terms == "" {
+	if len(c.sale.Subscriptions) == 0 {
 		return states, nil
 	}
 	messages, err := outbox.MessagesOf(c.tx, c.sale.seq)
@@ -130,10 +130,14 @@ func (c *change) announcedStates() (*stripe.Objects, error) {
 	}
 	for _, m := range messages {
 		var told struct {
-			Items []stripe.Item `json:"items"`
+			Items  []stripe.Item `json:"items"`
+			Access *bool         `json:"access"` // only a version with a catalogue writes this
 		}
 		if err := json.Unmarshal(m.Data, &told); err != nil {
 			return nil, fmt.Errorf("read message %s: %w", m.ID, err)
+		}
+		if m.Type != outbox.SubscriptionChanged || told.Access != nil {
+			continue
 		}
 		object := stripe.Object{AsOf: stripe.Stamp{Micro: m.Timestamp.UnixMicro()}, Items: told.Items}
 		states.Subscriptions = append(states.Subscriptions, &stripe.Subscription{Object: object})

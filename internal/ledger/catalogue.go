@@ -165,7 +165,7 @@ func rememberProduct(tx *db.Tx, seen knownProduct) (changed stripe.ID, err error
 	if err != nil {
 		return "", err
 	}
-	if supersedes(seen.Whole, seen.AsOf, p.Whole, p.AsOf) {
+	if supersedes(seen.Whole, seen.AsOf, p.Whole, p.AsOf) && !reflect.DeepEqual(seen, p) {
 		if seen.Name != p.Name {
 			changed = seen.ID
 		}
