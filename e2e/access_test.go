@@ -132,7 +132,7 @@ func TestAccessFromOneOffOrders(t *testing.T) {
 	s.Write(func(tx *db.Tx) error {
 		return tx.Exec(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
 			INSERT INTO orders (sale, id, status, amount, amount_refunded, net, currency, livemode, created, fulfilled, email_key, details)
-			SELECT -i, 'ord_' || i, status, amount, 0, net, currency, livemode, created + i, fulfilled, email_key, replace(details, 'book', 'pen')
+			SELECT -i, 'ord_' || i, status, amount, 0, net, currency, livemode, created + i, fulfilled, email_key, replace(replace(details, 'book', 'pen'), '"price_', '"price_pen_')
 			FROM n, orders WHERE payment_intent = ?`, r.PaymentIntent)
 	})
 	s.wantGrants(who, access.MaxGrants)

@@ -155,6 +155,24 @@ func TestCaseLookupKeyMovesToADearerPrice(t *testing.T) {
 	})
 }
 
+func TestAccessAnswersToARenamedLookupKey(t *testing.T) {
+	t.Parallel()
+	eachKeyMode(t, func(t *testing.T, key bool) {
+		s := webhooksOnly(t, setup{Key: key})
+		s.Sim.Advance(-time.Hour)
+		for _, price := range []sim.Price{{ID: "price_once"}, {ID: "price_monthly", Interval: sim.Monthly}} {
+			price.LookupKey, price.Amount = "typo_"+price.ID, 900
+			s.Play(s.Sim.CreatePrice(price))
+			s.Sim.Advance(time.Minute)
+			s.Play(s.Sim.MoveLookupKey("key_"+price.ID, price.ID))
+		}
+		r := s.Play(s.Sim.Subscribe(sim.Subscription{Items: []sim.Item{{Price: "price_monthly"}, {Price: "price_once"}}}))
+		for _, plan := range []string{"typo_price_once", "key_price_once", "typo_price_monthly", "key_price_monthly"} {
+			s.wantGrants("customer="+r.Customer+"&plan="+plan, 1)
+		}
+	})
+}
+
 func TestSubscriptionAmountsAreRightOrNull(t *testing.T) {
 	t.Parallel()
 	eachKeyMode(t, func(t *testing.T, key bool) {

@@ -6,6 +6,7 @@ CREATE TABLE prices (
     id    TEXT PRIMARY KEY,
     facts TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX prices_by_lookup_key ON prices (facts ->> 'lookup_key');
 
 CREATE TABLE products (
     id    TEXT PRIMARY KEY,

@@ -241,6 +241,13 @@ func eraseFromCatalogue(tx *db.Tx, email string) error {
 	return nil
 }
 
+// PricesWithKey returns the prices that had a lookup key when they were last seen. That
+// differs from their plan if the shop has renamed the key.
+func PricesWithKey(q db.Querier, key string) ([]stripe.ID, error) {
+	prices, err := db.All(q, db.Self[stripe.ID], `SELECT id FROM prices WHERE facts ->> 'lookup_key' = ?`, key)
+	return prices, db.Wrap(err, "find the prices with a lookup key")
+}
+
 // Uncatalogued returns the prices and products of some objects' items that are worth reading
 // from Stripe, because neither the catalogue nor the objects themselves say enough about them.
 func Uncatalogued(q db.Querier, objects *stripe.Objects) (prices, products []stripe.ID, err error) {

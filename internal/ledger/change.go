@@ -53,10 +53,8 @@ func (s *sale) view() view {
 // merge adds new states to the sale that was gathered, and commits the change.
 // seen is all that they came from, which adds to what is known of prices, customers and pauses.
 func (c *change) merge(objects *stripe.Objects, seen ...*stripe.Objects) (Result, error) {
-	if c.sale.Context.Listings == nil {
-		// An earlier version kept no catalogue, and the new states may have lost a lookup key that these have.
-		seen = append(seen, &c.sale.Objects)
-	}
+	// The stored states may be older than the catalogue, and have a lookup key that the new ones have lost.
+	seen = append([]*stripe.Objects{&c.sale.Objects}, seen...)
 	changed, err := remember(c.tx, seen...)
 	if err != nil {
 		return Result{}, err

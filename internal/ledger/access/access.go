@@ -20,6 +20,8 @@ type Question struct {
 	ledger.Party
 	Plan    string // a price's lookup key or ID
 	Product stripe.ID
+
+	prices []stripe.ID // that Plan stands for today
 }
 
 // Answer is what a buyer may use. Its JSON is the public API.
@@ -51,6 +53,13 @@ type purchase struct {
 
 // Check answers a question as of now. grace is how long a past_due subscription still grants.
 func Check(q db.Querier, ask Question, now time.Time, grace time.Duration) (Answer, error) {
+	if ask.Plan != "" {
+		renamed, err := ledger.PricesWithKey(q, ask.Plan)
+		if err != nil {
+			return Answer{}, err
+		}
+		ask.prices = append(renamed, stripe.ID(ask.Plan))
+	}
 	var buyer db.Where
 	ask.Match(&buyer)
 	subscriptions, err := db.All(q, ledger.SubscriptionFields,
@@ -164,7 +173,7 @@ func (ask Question) matchItems(where *db.Where) {
 	item.Add("(subscription IS NULL OR " + oneTimeSQL + ")")
 	item.Equal("value ->> 'product'", string(ask.Product))
 	if ask.Plan != "" {
-		item.Add("? IN (value ->> 'plan', value ->> 'price')", ask.Plan)
+		item.Add("(value ->> 'plan' = ? OR value ->> 'price' IN (SELECT atom FROM json_each(?)))", ask.Plan, db.JSON{V: ask.prices})
 	}
 	hasItem := "EXISTS (SELECT 1 FROM json_each(details, '$.items')" + item.String() + ")"
 	if len(item.Args) == 0 {
@@ -180,7 +189,7 @@ func (ask Question) grants(from Grant, items []Grant) (grants []Grant) {
 		items = []Grant{{Quantity: 1}}
 	}
 	for _, item := range items {
-		wantedPlan := ask.Plan == "" || ask.Plan == string(item.Plan) || ask.Plan == string(item.Price)
+		wantedPlan := ask.Plan == "" || ask.Plan == string(item.Plan) || slices.Contains(ask.prices, item.Price)
 		if wantedPlan && (ask.Product == "" || ask.Product == item.Product) {
 			from.Plan, from.Price, from.Product, from.Quantity = item.Plan, item.Price, item.Product, item.Quantity
 			grants = append(grants, from)
