@@ -199,3 +199,27 @@ func TestRebuildClearsImpossibleNumbersThatWereStored(t *testing.T) {
 		t.Errorf("the status answers %d", status)
 	}
 }
+
+func TestRebuildCompletesWhatTheFirstReaderFetched(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{Key: true, Callbacks: true})
+	s.refuse(stripesim.Missing, "/v1/prices", "/v1/products")
+	invoice := s.Play(s.invoiceFor(s.Sim.AddPrice(stripesim.Price{Amount: 5000, LookupKey: "lifetime"}))).Invoice
+	stored := func() *stripe.Invoice { return must(ledger.Stored(s.Read(), stripe.ID(invoice))).Invoices[0] }
+	before, messages := stored(), len(s.Messages())
+	s.Write(func(tx *db.Tx) error {
+		return tx.Exec(`UPDATE sales SET facts = json_remove(facts,
+			'$.invoices[0].reader', '$.invoices[0].number', '$.invoices[0].breakdown', '$.invoices[0].when')`)
+	})
+
+	s.refuse(stripesim.NoFault)
+	s.rebuild(false)
+	s.Drain()
+	after := stored()
+	if after.Number == "" || after.Breakdown == nil || after.When != before.When || after.AsOf != before.AsOf {
+		t.Errorf("the invoice is %+v, and was %+v", after, before)
+	}
+	if plan := s.OrderOf(invoice).Items[0].Plan; plan != "lifetime" || len(s.Messages()) != messages {
+		t.Errorf("the plan is %s, after %d more messages", plan, len(s.Messages())-messages)
+	}
+}

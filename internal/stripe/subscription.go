@@ -123,7 +123,7 @@ func (w subscriptionItemWire) item(r reading, currency money.Currency) Item {
 	return item
 }
 
-// discountWire is a discount. Unless it was expanded, Stripe sends only its ID from basil on.
+// discountWire is a discount, which only versions before basil include whole.
 type discountWire struct {
 	ID     ID   `json:"id"`
 	End    Time `json:"end"`

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"paidonce/internal/db"
 	"paidonce/internal/inbox"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
@@ -68,4 +69,30 @@ func (r Rebuilder) fetch(ctx context.Context, sale int64) (*stripe.Objects, erro
 		}
 	}
 	return fetched, r.Stripe.Catalogue(ctx, fetched, inbox.Uncatalogued(r.DB.Read(ctx)))
+}
+
+// prepareCatalogue reads the unknown prices and products of some sales' invoices and
+// subscriptions, whose payloads name them only by ID. The rebuild does not depend on
+// Stripe, so it goes on without those that cannot be read.
+func (r Rebuilder) prepareCatalogue(ctx context.Context, b *batch, sales []int64) error {
+	q := r.DB.Read(ctx)
+	billed := new(stripe.Objects)
+	for _, sale := range sales {
+		stored, err := ledger.ObjectsOf(q, sale)
+		if err != nil {
+			return err
+		}
+		billed.Invoices = append(billed.Invoices, stored.Invoices...)
+		billed.Subscriptions = append(billed.Subscriptions, stored.Subscriptions...)
+	}
+	if err := r.Stripe.Catalogue(ctx, billed, inbox.Uncatalogued(q)); err != nil && ctx.Err() == nil {
+		r.Log.Warn("cannot read prices and products for the rebuild", "error", err.Error())
+	}
+	if !billed.Related.Empty() {
+		b.writes = append(b.writes, func(tx *db.Tx) error {
+			_, err := r.Ledger.Rebuild(tx, ledger.Rereading{Fetched: &stripe.Objects{Related: billed.Related}})
+			return db.Wrap(err, "remember prices and products")
+		})
+	}
+	return nil
 }

@@ -175,6 +175,10 @@ func (r Rebuilder) prepareSales(ctx context.Context, b *batch, sales []int64) er
 			return err
 		}
 		b.to.Missing += missing
+	} else if r.Stripe != nil {
+		if err := r.prepareCatalogue(ctx, b, sales); err != nil {
+			return err
+		}
 	}
 	for _, rereading := range rereadings {
 		b.writes = append(b.writes, func(tx *db.Tx) error {
