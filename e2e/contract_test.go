@@ -98,6 +98,7 @@ func everyKindOfRequest(t *testing.T) []sim.Request {
 		}
 	}
 	s.Run("doctor")
+	s.readFees()
 	s.Advance(time.Hour)
 	s.Restart()
 	s.WaitFor("catch-up", func() bool { return time.Since(must(s.Status(s.Read())).CaughtUp.UTC()) < time.Minute })

@@ -15,6 +15,7 @@ import (
 	"paidonce/internal/db"
 	sim "paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox/fees"
+	"paidonce/internal/inbox/rebuild"
 	"paidonce/internal/ledger"
 )
 
@@ -151,6 +152,25 @@ func TestAnInquiryMovesMoneyOnlyAsAChargeback(t *testing.T) {
 		return events.Only("payment_intent.succeeded", "charge.dispute.created", "charge.dispute.closed"), func() {
 			s.wantEntries(r.PaymentIntent, start, "0 sale 2000 0", "3 dispute -2000 0", "5 dispute_won 2000 0")
 		}
+	})
+}
+
+func TestARebuildDatesOldSalesWhosePayloadsAreGone(t *testing.T) {
+	eachKeyMode(t, func(t *testing.T, key bool) {
+		s := webhooksOnly(t, setup{Key: key})
+		start := s.goBack(20)
+		r := s.Play(s.sale(sim.Payment{Outcome: sim.Processing}))
+		s.Sim.Advance(4 * oneDay)
+		s.Play(s.Sim.Settle(r.PaymentIntent))
+		s.Sim.Advance(oneDay)
+		dispute := s.Play(s.Sim.Dispute(r.PaymentIntent)).Dispute
+		s.Sim.Advance(5 * oneDay)
+		s.Play(s.Sim.UpdateDispute(dispute, sim.Won))
+
+		s.exec(`DELETE FROM payloads`, `DELETE FROM entries`,
+			`UPDATE sales SET facts = json_remove(facts, '$.intents[0].when', '$.charges[0].when', '$.disputes[0].when')`)
+		s.rebuild(false)
+		s.wantEntries(r.PaymentIntent, start, "4 sale 2000 0", "5 dispute -2000 0", "10 dispute_won 2000 0")
 	})
 }
 
@@ -327,4 +347,24 @@ func TestAFeeThatNeverComesIsGivenUp(t *testing.T) {
 	s.Play(s.sale(sim.Payment{}))
 	wantEqual(t, "the reads of a last try", s.readFees(), 2)
 	wantEqual(t, "the reads after it", s.readFees(), 0)
+}
+
+func TestAnUpgradeGivesOldOrdersTheirEntries(t *testing.T) {
+	eachKeyMode(t, func(t *testing.T, key bool) {
+		s := upgrade(t, key)
+		s.WaitFor("the rebuild", func() bool { return must(rebuild.Read(s.Read())).Phase == rebuild.Done })
+		for _, o := range s.Orders() {
+			if !o.Status.WasPaid() {
+				continue
+			}
+			sums := map[ledger.EntryKind]int64{}
+			for _, e := range must(ledger.Entries(s.Read(), ledger.EntryFilter{Order: o.ID}, db.Page{})).Data {
+				sums[e.Kind] += e.Total.Amount
+			}
+			refunded := -sums[ledger.RefundEntry] - sums[ledger.RefundFailedEntry]
+			if sums[ledger.SaleEntry] != o.Total.Amount || refunded != o.AmountRefunded || o.PaidAt == 0 || o.AmountTax == nil {
+				t.Errorf("the entries of %+v come to %v", o, sums)
+			}
+		}
+	})
 }

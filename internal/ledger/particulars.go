@@ -146,12 +146,18 @@ func (s *sale) trial() *Trial {
 		return nil
 	}
 	trial := &Trial{End: sub.TrialEnd}
-	if len(sub.Items) == 0 {
+	items := s.catalogued(sub.Items)
+	if len(items) == 0 || sub.MoreItems {
 		return trial
 	}
-	trial.Interval = sub.Items[0].Interval
-	if !sub.MoreItems && !slices.ContainsFunc(sub.Items, func(item stripe.Item) bool { return item.AmountUnknown }) {
-		trial.FirstCharge = new(sum(sub.Items, func(item stripe.Item) int64 { return item.Amount }))
+	var charge int64
+	for _, item := range items {
+		amount := s.subscriptionItem(item).Amount
+		if amount == nil {
+			return trial
+		}
+		charge += *amount
 	}
+	trial.FirstCharge, trial.Interval = &charge, items[0].Interval
 	return trial
 }

@@ -58,6 +58,9 @@ func (l *Ledger) Rebuild(tx *db.Tx, r Rereading) (Result, error) {
 		c.sale.Fees.GivenUp = 0 // whoever asks for a read from Stripe wants the missing fees looked for again
 	}
 	c.sale.Fill(r.payloads())
+	if err := c.sale.dateFromEvents(tx); err != nil {
+		return Result{}, err
+	}
 	id, err := storedOrderID(tx, c.sale.seq)
 	if err != nil {
 		return Result{}, err
