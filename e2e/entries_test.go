@@ -362,8 +362,12 @@ func TestAnUpgradeGivesOldOrdersTheirEntries(t *testing.T) {
 				sums[e.Kind] += e.Total.Amount
 			}
 			refunded := -sums[ledger.RefundEntry] - sums[ledger.RefundFailedEntry]
-			if sums[ledger.SaleEntry] != o.Total.Amount || refunded != o.AmountRefunded || o.PaidAt == 0 || o.AmountTax == nil {
+			if sums[ledger.SaleEntry] != o.Total.Amount || refunded != o.AmountRefunded || o.PaidAt == 0 {
 				t.Errorf("the entries of %+v come to %v", o, sums)
+			}
+			// An erased buyer's payloads are gone, and with them what the release did not store.
+			if o.AmountTax == nil && o.Email != "" {
+				t.Errorf("the tax of %s is not known", o.ID)
 			}
 		}
 	})
