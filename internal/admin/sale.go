@@ -61,6 +61,7 @@ type paymentView struct {
 	ID      stripe.ID
 	Live    bool
 	Payment *ledger.UnmatchedPayment // nil if no money is known to have come in
+	Other   *ledger.OtherSale        // nil unless it is another app's
 	Objects []*stripe.Object
 }
 
@@ -91,10 +92,11 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 			Data: &orderView{o, s, entries, atStripe, a.Actions.CanSendReceipt(o)}}, errors.Join(err, entriesErr)
 	}
 	payment, paymentErr := db.Maybe(ledger.UnmatchedOf(q, sale))
+	other, otherErr := db.Maybe(ledger.OtherSaleOf(q, sale))
 	objects, objectsErr := ledger.ObjectsOf(q, sale)
 	live, err := isLive(q)
 	return page{template: "payment", Title: "Payment without an order", Tab: "orders",
-		Data: paymentView{s, stripe.ID(id), live, payment, objects.All()}}, errors.Join(paymentErr, objectsErr, err)
+		Data: paymentView{s, stripe.ID(id), live, payment, other, objects.All()}}, errors.Join(paymentErr, otherErr, objectsErr, err)
 }
 
 type subscriptionView struct {

@@ -21,8 +21,8 @@ type markKeys struct {
 
 // A capture marks the PaymentIntent that it captures, so it needs other keys than the sale has.
 var scopeKeys = map[scope]markKeys{
-	saleScope:    {stripe.ReferenceKey, "paidonce_request"},
-	refundScope:  {"paidonce_refund", "paidonce_request"},
+	saleScope:    {stripe.ReferenceKey, stripe.RequestKey},
+	refundScope:  {"paidonce_refund", stripe.RequestKey},
 	captureScope: {"paidonce_capture", "paidonce_capture_request"},
 }
 

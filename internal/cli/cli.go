@@ -32,7 +32,7 @@ const (
 
 // Execute adds the commands to root, runs a command line and returns its exit code.
 func Execute(ctx context.Context, root *cobra.Command, env Env, args []string) int {
-	root.AddCommand(env.status(), env.orders(), env.events(), env.retry(), env.replay(), env.export(),
+	root.AddCommand(env.status(), env.orders(), env.sources(), env.events(), env.retry(), env.replay(), env.export(),
 		env.doctor(), env.importSales(), env.rebuild(), env.backup(), env.restore(), env.erase(), env.version())
 	root.AddCommand(env.adminLink())
 	root.Version = thisBuild().String()

@@ -23,6 +23,7 @@ type ordersReport struct {
 	db.List[ledger.Order]
 	Subscriptions []ledger.Subscription     `json:"subscriptions,omitempty"`
 	Unmatched     []ledger.UnmatchedPayment `json:"unmatched_payments,omitempty"`
+	Others        []ledger.OtherSale        `json:"other_sales,omitempty"`
 	Events        []inbox.Event             `json:"events,omitempty"`
 	TooMany       bool                      `json:"too_many,omitzero"`
 	Timeline      []timeline.Entry          `json:"timeline,omitempty"` // if a search found one sale
@@ -54,6 +55,7 @@ func (env Env) orders() *cobra.Command {
 		r := ordersReport{
 			Subscriptions: found.Subscriptions,
 			Unmatched:     found.Unmatched,
+			Others:        found.Others,
 			Events:        found.Events,
 			TooMany:       found.TooMany,
 		}
@@ -76,7 +78,7 @@ func (env Env) orders() *cobra.Command {
 }
 
 func (r *ordersReport) isEmpty() bool {
-	return len(r.Data)+len(r.Subscriptions)+len(r.Unmatched)+len(r.Events)+len(r.Timeline) == 0
+	return len(r.Data)+len(r.Subscriptions)+len(r.Unmatched)+len(r.Others)+len(r.Events)+len(r.Timeline) == 0
 }
 
 // addTimeline adds the timeline if the report is of one sale.
@@ -122,15 +124,19 @@ func (r ordersReport) write(w io.Writer) {
 	if r.TooMany {
 		fmt.Fprintln(w, "\nSo much matches that some is left out. Give more of the name, or the email address.")
 	}
-	var subscriptions, unmatched table
+	var subscriptions, unmatched, others table
 	for _, s := range r.Subscriptions {
 		subscriptions.row(s.ID, s.Created.UTC(), s.Status, s.Plan, s.Email)
 	}
 	for _, p := range r.Unmatched {
 		unmatched.row(p.ID, p.Created.UTC(), p.Total, p.Email)
 	}
+	for _, s := range r.Others {
+		others.row(s.ID, s.Created.UTC(), s.Total, s.Email, s.Source)
+	}
 	subscriptions.section(w, "Subscriptions")
 	unmatched.section(w, "Payments without an order")
+	others.section(w, "Other apps' sales, kept apart (see: paidonce sources)")
 	eventRows(r.Events).section(w, "Events")
 	writeTimeline(w, r.Timeline)
 	writeItems(w, r.Attention)

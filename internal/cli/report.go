@@ -20,6 +20,9 @@ func writeItems(w io.Writer, items []attention.Item) {
 		} else if item.Event != "" {
 			fmt.Fprintf(w, "  See: paidonce events %s\n", text.Line(string(item.Event)))
 		}
+		if item.Source != "" {
+			fmt.Fprintf(w, "  Decide: paidonce sources accept|ignore %s\n", text.Line(item.Source))
+		}
 		if item.Job != "" {
 			fmt.Fprintf(w, "  Run it now: paidonce retry %s\n", item.Job)
 		}

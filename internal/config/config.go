@@ -66,6 +66,9 @@ type Config struct {
 	// Off lists the switches that are set to "off", which is not the same as leaving them out.
 	Off []Switch
 
+	// Ignore lists the products, prices and Payment Links of other apps.
+	Ignore []string
+
 	// Unknown lists PAIDONCE_ variables that are no setting, and so may be misspelt.
 	Unknown []string
 }
@@ -109,6 +112,8 @@ func Parse(vars Vars) (*Config, error) {
 		MailTemplates: p.folder("PAIDONCE_MAIL_TEMPLATES"),
 		MailsOff:      p.mailNames("PAIDONCE_MAIL_OFF"),
 
+		Ignore: p.catalogueIDs("PAIDONCE_IGNORE"),
+
 		RetryBase: p.duration("PAIDONCE_RETRY_BASE", 2*time.Second, time.Millisecond, time.Hour),
 		Grace:     p.duration("PAIDONCE_GRACE", 7*day, 0, 365*day),
 		Keep:      p.duration("PAIDONCE_KEEP", 90*day, time.Second, 36500*day),
@@ -144,6 +149,21 @@ func (p *parser) webhookSecrets(name string) []string {
 		}
 	}
 	return secrets
+}
+
+// catalogueIDs reads a list of products, prices and Payment Links. A shop can
+// choose its own IDs for the first two, so only what is surely none is refused.
+func (p *parser) catalogueIDs(name string) []string {
+	ids := p.list(name)
+	for _, id := range ids {
+		switch {
+		case strings.Contains(id, "buy.stripe.com"):
+			p.wrong(name, "holds a Payment Link's address. It needs the link's ID, plink_…, from its page in the Dashboard.")
+		case keyPrefix(id, "ca_", "http://", "https://"):
+			p.wrong(name, "takes the IDs of products, prices and Payment Links. To ignore an app, run: paidonce sources ignore NAME")
+		}
+	}
+	return ids
 }
 
 func keyPrefix(key string, prefixes ...string) bool {

@@ -23,6 +23,8 @@ type change struct {
 
 	dependedOn []dependency // what the sale depended on before
 
+	others
+
 	unlisted []stripe.ID // the IDs that sale_ids does not hold yet
 	before   view        // zero for a new sale
 	after    view
@@ -35,6 +37,10 @@ type view struct {
 	order        *Order
 	subscription *Subscription
 	unmatched    *UnmatchedPayment
+	other        *OtherSale // if it is set, no other part is
+
+	bearing   bearing // on other sales
+	inquiries []stripe.ID
 
 	bill    *bill        // for its subscription
 	bequest inheritance  // to its subscription's later orders
@@ -42,8 +48,12 @@ type view struct {
 }
 
 func (s *sale) view() view {
+	if !s.ours() {
+		return view{other: s.otherSale(), bearing: s.bearing(nil)}
+	}
 	v := view{order: s.order(), subscription: s.subscription(), unmatched: s.unmatched(), bequest: s.bequest()}
 	v.bill = s.bill(v.order)
+	v.bearing, v.inquiries = s.bearing(v.order), s.inquiries()
 	if v.subscription != nil && s.Notified.Terms != "" {
 		v.terms = s.Subscription().Terms()
 	}
@@ -64,7 +74,9 @@ func (c *change) merge(objects *stripe.Objects, seen ...*stripe.Objects) (Result
 	}
 
 	knownEmail := c.sale.buyer().Email
+	chargesSaid := c.sale.chargesRefunded()
 	c.sale.Merge(objects)
+	c.sale.noteRefunds(chargesSaid)
 	if err := c.checkErased(knownEmail); err != nil {
 		return Result{}, err
 	}
@@ -81,27 +93,31 @@ func (c *change) merge(objects *stripe.Objects, seen ...*stripe.Objects) (Result
 func (c *change) commit() error {
 	s, isNew := c.sale, c.sale.seq == 0
 	c.telling = cmp.Or(c.telling, c.impliedTelling())
+	s.Marks = s.Marks.merge(marksOn(&s.Objects))
 	if s.Owner.Erased {
 		s.Objects = stripe.Erased(s.Objects)
 		if err := eraseMessages(c.tx, s.seq); err != nil {
 			return err
 		}
 	}
-	if err := c.checkDuplicate(); err != nil {
-		return err
-	}
-	if err := c.readContext(); err != nil {
-		return err
+	for _, step := range []func() error{c.readBeginning, c.screen, c.checkDuplicate, c.readContext} {
+		if err := step(); err != nil {
+			return err
+		}
 	}
 	c.after = s.view()
 	if o := c.after.order; o != nil {
 		o.ID = cmp.Or(s.Notified.PaidAs, c.keepID, o.ID)
-		if !c.silent {
-			c.oweForOrder(o)
+		if err := c.oweForOrder(o); err != nil {
+			return err
 		}
 		c.followInheritance(o)
 	}
 	subscriptionChanged := c.oweSubscription()
+	if err := c.findTwins(); err != nil {
+		return err
+	}
+	c.keepWatching()
 
 	if err := c.save(); err != nil {
 		return err
@@ -123,31 +139,8 @@ func (c *change) commit() error {
 	if err := c.alertOwner(isNew); err != nil {
 		return err
 	}
-	return c.passOn()
-}
-
-// checkDuplicate marks an order that is paid although another order with the
-// same reference has had order.paid.
-func (c *change) checkDuplicate() error {
-	s, reference := c.sale, c.sale.reference()
-	if reference == "" || s.DuplicateOf != "" || !s.settled() || c.checkedBefore(reference) {
-		return nil
+	if err := c.passOn(); err != nil {
+		return err
 	}
-	earlier, err := db.Maybe(db.Value[OrderID](c.tx,
-		`SELECT id FROM orders WHERE reference = ? AND fulfilled AND sale <> ? ORDER BY created LIMIT 1`, string(reference), s.seq))
-	if earlier != nil {
-		s.DuplicateOf = *earlier
-	}
-	return db.Wrap(err, "look for an earlier order with the same reference")
-}
-
-// checkedBefore reports whether the order has passed checkDuplicate under this
-// reference for good. Checking it again would compare it with orders that came
-// after it, and mark the first payment as a duplicate of the second.
-func (c *change) checkedBefore(reference stripe.Text) bool {
-	before := c.before.order
-	if before == nil || before.Reference != reference {
-		return false
-	}
-	return c.sale.Notified.PaidAs != "" || c.rebuilding && before.Status.WasPaid()
+	return c.tellOthers()
 }

@@ -71,6 +71,11 @@ func (c *change) join(other *sale) error {
 	if err := deleteDerived(c.tx, other.seq); err != nil {
 		return err
 	}
+	if !other.ours() {
+		if err := deleteOtherSale(c.tx, other.seq); err != nil {
+			return err
+		}
+	}
 	for _, id := range other.IDs() {
 		if err := c.tx.Exec(`UPDATE sale_ids SET sale = ? WHERE id = ? AND sale = ?`, c.sale.seq, id, other.seq); err != nil {
 			return err

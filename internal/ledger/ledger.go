@@ -24,6 +24,7 @@ type Ledger struct {
 	Installed stripe.Time   // nobody is told of what happened before this
 	Started   stripe.Time   // when this process started
 	Grace     time.Duration // how long a past_due subscription keeps its access
+	Ignore    []string      // the products, prices and Payment Links of other apps
 
 	// Joined is called when two sales turn out to be one, so that packages
 	// which keep rows about a sale can move them to the one that remains.

@@ -34,23 +34,36 @@ func (c *change) oweMail(kind outbox.MailKind, about string, amount int64, delay
 }
 
 // oweForOrder works out which messages and mails the sale's order owes, and
-// marks the sale as having been notified of them.
-func (c *change) oweForOrder(o *Order) {
+// marks the sale as having been notified of them. A silent change owes none,
+// but it still finds out what the order waits for.
+func (c *change) oweForOrder(o *Order) error {
+	ready, err := c.readyToFulfil(o)
+	if err != nil || c.silent {
+		return err
+	}
+	if ready {
+		c.owePaid(o)
+	}
 	c.oweForPayment(o)
 	c.oweForFailure(o)
-	c.oweForRefunds(o)
+	if err := c.oweForRefunds(o); err != nil {
+		return err
+	}
 	c.oweForDisputes()
+	return nil
 }
 
+func (c *change) owePaid(o *Order) {
+	notified := &c.sale.Notified
+	o.Fulfilled = true
+	notified.PaidAs, notified.Known, notified.Screened = o.ID, knownDetailsOf(o), true
+	c.oweMessage(outbox.OrderPaid, string(o.ID.stripeID()))
+}
+
+// oweForPayment works out what a fulfilled order owes once its buyer is known: the receipt, and order.updated.
 func (c *change) oweForPayment(o *Order) {
 	s, notified, id := c.sale, &c.sale.Notified, string(o.ID.stripeID())
-	known := knownDetailsOf(o)
-	switch {
-	case !o.Fulfilled && o.Status == Paid && s.readyToFulfil():
-		o.Fulfilled = true
-		notified.PaidAs, notified.Known = o.ID, known
-		c.oweMessage(outbox.OrderPaid, id)
-	case o.Fulfilled && known&^notified.Known != 0:
+	if known := knownDetailsOf(o); o.Fulfilled && known&^notified.Known != 0 {
 		notified.Known |= known
 		c.oweMessage(outbox.OrderUpdated, fmt.Sprintf("%s_%d", id, notified.Known))
 	}
@@ -75,33 +88,66 @@ func (c *change) oweForFailure(o *Order) {
 	}
 }
 
-func (c *change) oweForRefunds(o *Order) {
-	s, notified := c.sale, &c.sale.Notified
-	recent := slices.ContainsFunc(o.Refunds, func(r Refund) bool { return c.sinceInstall(r.Created) })
-	if !s.EventsSeen.Refund && !recent {
-		return
+func (c *change) oweForRefunds(o *Order) error {
+	notified := &c.sale.Notified
+	if !c.refundIsNews() {
+		return nil
 	}
-	// The same total can be reached again after a refund fails, so the ID counts the failures too.
-	failures := sum(s.Refunds, func(r *stripe.Refund) int64 { return when(r.Undone(), 1) })
-	about := fmt.Sprintf("%s_%d_%d", o.ID.stripeID(), o.AmountRefunded, failures)
-
 	// An import may have recorded a total that nobody was told of, so the total can fall below that too.
 	fellSinceImport := c.before.order != nil && o.AmountRefunded < c.before.order.AmountRefunded
+	var kind outbox.MessageType
 	switch {
 	case o.AmountRefunded < notified.Refunded || fellSinceImport:
-		c.oweMessage(outbox.OrderRefundFailed, about)
+		kind = outbox.OrderRefundFailed
 	case o.AmountRefunded > notified.Refunded:
-		c.oweMessage(outbox.OrderRefunded, about)
+		kind = outbox.OrderRefunded
+	}
+	about, err := c.nameRefundTotal(o, kind)
+	if err != nil {
+		return err
+	}
+	if kind != "" {
+		c.oweMessage(kind, about)
 	}
 	notified.Refunded = o.AmountRefunded
 
 	if o.Email == "" {
-		return
+		return nil
 	}
 	if more := o.AmountRefunded - max(notified.RefundNotice, c.refundedBeforeInstall()); more > 0 {
 		c.oweMail(outbox.RefundNotice, about, more, 0)
 	}
 	notified.RefundNotice = o.AmountRefunded
+	return nil
+}
+
+// refundIsNews reports whether the shop should hear of the refunded total, which may be an old one that an import brought.
+func (c *change) refundIsNews() bool {
+	s := c.sale
+	return s.EventsSeen.Refund ||
+		slices.ContainsFunc(s.Refunds, func(r *stripe.Refund) bool { return c.sinceInstall(r.Created) }) ||
+		slices.ContainsFunc(s.CreditNotes, func(n *stripe.CreditNote) bool { return c.sinceInstall(n.Created) }) ||
+		slices.ContainsFunc(s.Disputes, func(d *stripe.Dispute) bool { return settledByRefund(d) && c.isNews(d) })
+}
+
+// nameRefundTotal returns what the IDs of a message and a mail about the refunded
+// total derive from. The same total can be reached again after a refund fails, so
+// the name counts the failures. One may not be known yet, so a name that a message
+// of this kind has used is numbered.
+func (c *change) nameRefundTotal(o *Order, kind outbox.MessageType) (string, error) {
+	failures := sum(c.sale.Refunds, func(r *stripe.Refund) int64 { return when(r.Undone(), 1) })
+	base := fmt.Sprintf("%s_%d_%d", o.ID.stripeID(), o.AmountRefunded, failures)
+	if kind == "" {
+		return base, nil
+	}
+	name := base
+	for n := 2; ; n++ {
+		used, err := db.Maybe(outbox.GetMessage(c.tx, outbox.MessageID(kind, name)))
+		if used == nil {
+			return name, err
+		}
+		name = fmt.Sprintf("%s_%d", base, n)
+	}
 }
 
 // oweForDisputes needs no record of what was sent. The IDs of these messages
@@ -116,15 +162,6 @@ func (c *change) oweForDisputes() {
 			c.oweMessage(outbox.OrderDisputeClosed, string(d.ID))
 		}
 	}
-}
-
-// readyToFulfil reports whether a paid order can have its order.paid. That needs
-// an event that reports the payment. It also waits for any event that is sure to
-// follow and would change the order's ID or name its buyer.
-func (s *sale) readyToFulfil() bool {
-	checkingOut := slices.ContainsFunc(s.Sessions, func(s *stripe.Session) bool { return s.Status == stripe.Open })
-	paymentUnnamed := s.unplacedInvoice() && s.invoice().Collected > 0
-	return s.Owner.Fulfil || s.Owner.Adopted || s.EventsSeen.Paid && !checkingOut && !paymentUnnamed
 }
 
 // refundedBeforeInstall totals the refunds that are too old for a notice to the
@@ -157,8 +194,8 @@ func (c *change) post() error {
 			return err
 		}
 	}
-	if before, after := c.before.order, c.after.order; before != nil && after != nil && after.Fulfilled {
-		return outbox.HoldPaid(c.tx, c.sale.seq, after.Status != Paid)
+	if c.sale.Notified.PaidAs == "" || c.before.order == nil && c.before.other == nil {
+		return nil
 	}
-	return nil
+	return outbox.HoldPaid(c.tx, c.sale.seq, c.after.order == nil || c.after.order.Status != Paid)
 }

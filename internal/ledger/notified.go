@@ -13,6 +13,7 @@ type notified struct {
 	Known    knownDetails `json:"known,omitzero"`
 	Failed   bool         `json:"failed,omitzero"`
 	Refunded int64        `json:"refunded,omitzero"`
+	Screened bool         `json:"screened,omitzero"` // order.paid came from rules that tell sources apart
 
 	// These are of the subscription.
 	Announced announcement `json:"announced,omitzero"`
@@ -28,6 +29,7 @@ func (n notified) merge(other notified) notified {
 		PaidAs:       cmp.Or(n.PaidAs, other.PaidAs),
 		Known:        n.Known | other.Known,
 		Failed:       n.Failed || other.Failed,
+		Screened:     n.Screened || other.Screened,
 		Refunded:     max(n.Refunded, other.Refunded),
 		Announced:    cmp.Or(n.Announced, other.Announced),
 		Terms:        cmp.Or(n.Terms, other.Terms),

@@ -9,12 +9,18 @@ import (
 
 // outcome says in plain words what the change did, or why it made no order.
 func (c *change) outcome() string {
+	if other := c.after.other; other != nil {
+		return fmt.Sprintf("no order: the sale belongs to %s, and is kept apart (see: paidonce sources)", other.Source)
+	}
 	var parts []string
 	if sub := c.after.subscription; sub != nil && (c.event == nil || len(c.event.Subscriptions) > 0) {
 		parts = append(parts, fmt.Sprintf("subscription %s is %s", sub.ID, sub.Status))
 	}
 	if order := c.orderOutcome(len(parts) > 0); order != "" {
 		parts = append(parts, order)
+	}
+	if c.waitsFor != noCompanion {
+		parts = append(parts, "order.paid waits for "+c.waitsFor.String())
 	}
 	return strings.Join(parts, "; ")
 }
@@ -43,6 +49,10 @@ func (c *change) whyNoOrder() string {
 	switch p := c.after.unmatched; {
 	case len(s.Disputes) > 0:
 		return "the dispute is kept and shown to the owner, and joins its order if one appears"
+	case len(s.FraudWarnings) > 0:
+		return "the fraud warning is kept and shown to the owner, and joins its order if one appears"
+	case len(s.CreditNotes) > 0:
+		return "the credit note is kept, and joins its order if one appears"
 	case len(s.Refunds) > 0 || s.EventsSeen.Refund:
 		return "the refund is kept, and joins its order if one appears"
 	case p != nil && p.ID == p.PaymentIntent:

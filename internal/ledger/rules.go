@@ -12,8 +12,9 @@ import (
 )
 
 // isOrder reports whether the sale is an order: a completed Checkout Session, an
-// invoice that was paid or failed to be paid, or a PaymentIntent that carries
-// metadata.order_id. Once the shop has been told of an order, it stays one.
+// invoice that was paid, part paid, credited away or failed to be paid, or a
+// PaymentIntent that carries metadata.order_id. Once the shop has been told of
+// an order, it stays one.
 func (s *sale) isOrder() bool {
 	if s.session() != nil || s.Owner.Adopted || s.Notified.PaidAs != "" || s.Notified.Failed {
 		return true
@@ -21,7 +22,39 @@ func (s *sale) isOrder() bool {
 	if slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool { return i.Reference() != "" && (attempted(i) || s.hasFailed()) }) {
 		return true
 	}
-	return s.invoice() != nil && (s.hasFailed() || s.settled() && !s.unplacedInvoice())
+	if s.invoice() == nil {
+		return false
+	}
+	return s.hasFailed() || s.creditedAway() || s.partPaid() || s.settled() && !s.unplacedInvoice()
+}
+
+// partPaid reports whether some of an invoice has been paid, and not all.
+func (s *sale) partPaid() bool {
+	i := s.invoice()
+	return i != nil && !s.settled() && max(i.Collected, s.received()) > 0
+}
+
+// creditedAway reports whether credit notes brought the invoice to nothing. Stripe
+// calls such an invoice paid, although the shop has only withdrawn its claim.
+func (s *sale) creditedAway() bool {
+	i := s.invoice()
+	if i == nil || i.Collected > 0 || s.received() > 0 {
+		return false
+	}
+	noted := sum(s.CreditNotes, func(n *stripe.CreditNote) int64 { return when(n.Status != stripe.Void, n.BeforePayment) })
+	credited := max(i.CreditedBefore, noted)
+	if credited == 0 {
+		return false
+	}
+	if i.Status == stripe.Paid && i.Total.Amount == 0 {
+		return true
+	}
+	// The amount due already allows for the credit that the invoice itself tells of.
+	price := i.Total.Amount + i.CreditedBefore
+	if i.Breakdown != nil {
+		price = i.Breakdown.Total - i.BalanceApplied
+	}
+	return credited >= price
 }
 
 func attempted(i *stripe.Intent) bool {
@@ -56,7 +89,7 @@ func (s *sale) status() Status {
 		return Disputed
 	case slices.ContainsFunc(s.Disputes, func(d *stripe.Dispute) bool { return d.Status == stripe.Lost }):
 		return ChargedBack
-	case settled && s.refunded() > 0 && s.refunded() >= s.total().Amount:
+	case settled && s.refundedInFull():
 		return Refunded
 	case settled && s.DuplicateOf != "" && !s.Owner.Fulfil:
 		return Duplicate
@@ -64,7 +97,7 @@ func (s *sale) status() Status {
 		return Paid
 	case s.abandoned():
 		return Canceled
-	case s.hasFailed() && !s.retrying():
+	case s.hasFailed() && !s.retrying() && !s.challenged():
 		return Failed
 	}
 	return Pending
@@ -72,6 +105,9 @@ func (s *sale) status() Status {
 
 // settled reports whether the sale was paid, or had nothing to pay. No later state undoes that.
 func (s *sale) settled() bool {
+	if s.creditedAway() {
+		return false
+	}
 	if session := s.session(); session != nil && session.Settled && !s.onlyAuthorised() {
 		return true
 	}
@@ -100,7 +136,7 @@ func (s *sale) received() int64 {
 
 func (s *sale) abandoned() bool {
 	if i := s.invoice(); i != nil {
-		return i.Status == stripe.Void
+		return i.Status == stripe.Void || s.creditedAway()
 	}
 	i := s.intent()
 	return i != nil && i.Status == stripe.Canceled
@@ -122,14 +158,30 @@ func (s *sale) retrying() bool {
 	})
 }
 
+// challenged reports whether the payment waits for the buyer to pass 3-D Secure.
+// Stripe reports that as a failure of the invoice, although nothing was declined.
+func (s *sale) challenged() bool {
+	const sameAttempt = 60 // seconds between the events of one attempt to pay
+	if i := s.invoice(); i != nil && i.Status == stripe.Uncollectible {
+		return false
+	}
+	return slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool {
+		return i.Challenged() && (i.AsOf.Fetched || i.AsOf.Time()+sameAttempt >= s.EventsSeen.FailedAt)
+	})
+}
+
 // reference is the shop's own name for the sale. An invoice's metadata does not
 // count: a subscription can copy its own to every renewal.
 func (s *sale) reference() (reference stripe.Text) {
-	if session := s.session(); session != nil {
+	session := s.session()
+	if session != nil {
 		reference = session.Reference()
 	}
 	for _, i := range s.Intents {
 		reference = cmp.Or(reference, i.Reference())
+	}
+	if session != nil && len(s.Intents) == 0 && len(s.Charges) > 0 {
+		reference = cmp.Or(reference, s.Charges[0].Reference()) // a charge has a copy of its PaymentIntent's metadata
 	}
 	return reference
 }

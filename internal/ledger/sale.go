@@ -21,6 +21,13 @@ type sale struct {
 	Owner       decisions  `json:"owner,omitzero"`
 	DuplicateOf OrderID    `json:"duplicate_of,omitzero"`
 	Apart       apart      `json:"apart,omitzero"`
+	Marks       marks      `json:"marks,omitzero"`
+
+	// EverRefunded is the least that its refunds add up to, failed ones included. See noteRefunds.
+	EverRefunded int64 `json:"ever_refunded,omitzero"`
+
+	// LeftToOwner is set if it stopped being a duplicate when nobody could be told. Only the owner then fulfils it.
+	LeftToOwner bool `json:"left_to_owner,omitzero"`
 
 	Context     saleContext `json:"context,omitzero"`
 	PausedUntil stripe.Time `json:"paused_until,omitzero"` // see notePauses
@@ -52,6 +59,10 @@ func (s *sale) absorb(other *sale) {
 	s.RefundedTotals = mergeTotals(s.RefundedTotals, other.RefundedTotals...)
 	s.Fees = s.Fees.merge(other.Fees)
 	s.Notified = s.Notified.merge(other.Notified)
+	s.Marks = s.Marks.merge(other.Marks)
+	s.Apart.Owed = s.Apart.Owed || other.Apart.Owed
+	s.EverRefunded = max(s.EverRefunded, other.EverRefunded)
+	s.LeftToOwner = s.LeftToOwner || other.LeftToOwner
 	s.Owner = decisions{
 		Adopted: s.Owner.Adopted || other.Owner.Adopted,
 		Fulfil:  s.Owner.Fulfil || other.Owner.Fulfil,

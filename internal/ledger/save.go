@@ -19,6 +19,12 @@ func (c *change) save() error {
 	if err := c.saveLinks(); err != nil {
 		return err
 	}
+	if err := c.saveOtherSale(); err != nil {
+		return err
+	}
+	if err := c.learnHabits(); err != nil {
+		return err
+	}
 	seq := c.sale.seq
 	if o := c.after.order; o != nil {
 		o.Sale = seq

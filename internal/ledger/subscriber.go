@@ -15,7 +15,7 @@ import (
 const clientReferenceKey = "client_reference_id"
 
 // ownKeys are the metadata keys that name one sale, and so are never inherited.
-var ownKeys = []string{stripe.ReferenceKey, "paidonce_request"}
+var ownKeys = []string{stripe.ReferenceKey, stripe.RequestKey}
 
 // An inheritance is what a subscription passes on to its orders.
 type inheritance struct {
@@ -54,16 +54,9 @@ func (s *sale) continues() stripe.ID {
 // readInheritance reads what the sale inherits from its subscription, which may be yet to arrive.
 func (c *change) readInheritance() error {
 	c.sale.Context.Inherited = inheritance{}
-	subscription := c.sale.continues()
-	if subscription == "" {
-		return nil
+	if c.began != nil {
+		c.sale.Context.Inherited = c.began.bequest()
 	}
-	objects, err := Stored(c.tx, subscription)
-	if err != nil {
-		return db.Wrap(err, "read subscription %s", subscription)
-	}
-	first := sale{Objects: *objects}
-	c.sale.Context.Inherited = first.bequest()
 	return nil
 }
 

@@ -75,6 +75,7 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 		// Until a server has run, all that Stripe holds is from before the install.
 		Installed: cmp.Or(state.Installed, stripe.Time(d.Now().Unix())),
 		Started:   stripe.Time(d.Now().Unix()),
+		Ignore:    c.Ignore,
 		Grace:     c.Grace,
 		Joined:    inbox.Move,
 	}

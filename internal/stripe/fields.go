@@ -75,6 +75,9 @@ type Metadata map[string]string
 // ReferenceKey is the metadata key that holds the shop's own name for a sale.
 const ReferenceKey = "order_id"
 
+// RequestKey is the metadata key that marks an object as made through our API.
+const RequestKey = "paidonce_request"
+
 // Stamp says how new a state is. Its time is by Stripe's clock: for a payload the
 // event's creation, and for a fetch the moment the read began.
 type Stamp struct {

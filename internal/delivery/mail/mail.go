@@ -60,13 +60,15 @@ func (m *Mailer) send(ctx context.Context, j job.Job, finish job.Finish) error {
 	if err != nil {
 		return fmt.Errorf("read the mail: %w", err)
 	}
-	letter, err := m.Write(ctx, owed)
-	if err != nil {
-		return err
-	}
-	stale, err := isStale(q, owed)
+	stale, err := isStale(q, owed, m.DB.Now())
 	if err != nil {
 		return fmt.Errorf("check that the mail is still true: %w", err)
+	}
+	var letter Letter
+	if !stale {
+		if letter, err = m.Write(ctx, owed); err != nil {
+			return err
+		}
 	}
 	if stale || letter.To == "" || !slices.Contains(m.Outbox.Mails, owed.Kind) {
 		return finish(func(tx *db.Tx) error { return outbox.SettleMail(tx, j.Subject, outbox.Skipped) })

@@ -2,6 +2,7 @@ package mail
 
 import (
 	"slices"
+	"time"
 
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
@@ -11,36 +12,102 @@ import (
 )
 
 // isStale reports whether what a mail would say has stopped being true since it was queued.
-func isStale(q db.Querier, m outbox.Mail) (bool, error) {
-	switch m.Kind {
-	case outbox.Receipt:
-		return false, nil
-	case outbox.Digest:
+func isStale(q db.Querier, m outbox.Mail, now time.Time) (bool, error) {
+	if m.Kind == outbox.Digest {
 		alerts, err := alert.CountInDigest(q, m.Seq)
 		return alerts == 0, err
 	}
-	o, err := ledger.OrderOf(q, m.Sale)
+	o, err := db.Maybe(ledger.OrderOf(q, m.Sale))
+	switch {
+	case err != nil:
+		return false, err
+	case o == nil: // the sale has turned out to be another app's
+		return true, nil
+	case m.Kind == outbox.RefundNotice:
+		return refundUndone(q, m, *o)
+	case m.Kind == outbox.FailureNotice:
+		return failurePast(q, *o, now)
+	}
+	return false, nil
+}
+
+// payPageLife is how long we count on the link to an invoice's page. Stripe lets it expire after about 30 days.
+const payPageLife = 25 * 24 * time.Hour
+
+// failurePast reports whether there is no longer any point in asking a buyer to pay. A payment that is
+// still pending counts, because a failure notice at that point could make the buyer pay twice.
+func failurePast(q db.Querier, o ledger.Order, now time.Time) (bool, error) {
+	if o.Status.WasPaid() || o.Status == ledger.Pending {
+		return true, nil
+	}
+	objects, err := ledger.ObjectsOf(q, o.Sale)
 	if err != nil {
 		return false, err
 	}
-	if m.Kind == outbox.RefundNotice {
-		return refundUndone(q, m, o)
+	for _, invoice := range objects.Invoices {
+		expired := invoice.PayURL != "" && now.Sub(invoice.AsOf.Time().UTC()) > payPageLife
+		if expired || o.Status == ledger.Canceled {
+			return true, nil
+		}
+	}
+	if o.Subscription != "" {
+		sub, err := db.Maybe(ledger.GetSubscription(q, o.Subscription))
+		if err != nil {
+			return false, err
+		}
+		if sub != nil && (sub.Status == stripe.Canceled || sub.Status == stripe.IncompleteExpired) {
+			return true, nil
+		}
 	}
 	return paidSince(q, o)
 }
 
-// paidSince reports whether the buyer has paid since a payment failed. A payment that is still pending counts,
-// because a failure notice at that point could make the buyer pay twice.
-func paidSince(q db.Querier, o ledger.Order) (bool, error) {
-	if o.Status.WasPaid() || o.Status == ledger.Pending {
-		return true, nil
+// paidSince reports whether the buyer has paid for the same thing in another order.
+func paidSince(q db.Querier, failed ledger.Order) (bool, error) {
+	if failed.Reference != "" {
+		paid, err := ledger.Orders(q, ledger.OrderFilter{Reference: string(failed.Reference), WasPaid: true}, db.Page{Limit: 1})
+		// A Payment Link gives its reference to all of its buyers.
+		if err != nil || len(paid.Data) > 0 && paid.Data[0].PaymentLink == "" {
+			return err == nil, err
+		}
 	}
-	if o.Reference == "" {
-		return false, nil
+	buyers := []ledger.Party{
+		{Customer: failed.Customer},
+		{Email: string(failed.Email)},
+		{ClientReferenceID: string(failed.ClientReferenceID)},
 	}
-	filter := ledger.OrderFilter{Reference: string(o.Reference), WasPaid: true}
-	paid, err := ledger.Orders(q, filter, db.Page{Limit: 1})
-	return len(paid.Data) > 0, err
+	for _, buyer := range buyers {
+		if buyer == (ledger.Party{}) {
+			continue
+		}
+		paid, err := ledger.Orders(q, ledger.OrderFilter{Party: buyer, WasPaid: true, From: failed.Created}, db.Page{})
+		if err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(paid.Data, func(o ledger.Order) bool { return replaces(o, failed) }) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// replaces reports whether a buyer's paid order, which is no older than one that failed, takes its place.
+func replaces(paid, failed ledger.Order) bool {
+	if failed.Subscription == "" || failed.BillingReason == "subscription_create" {
+		return paid.Created > failed.Created || paid.Sale > failed.Sale || paid.Subscription != "" && failed.Subscription != ""
+	}
+	// A renewal that failed is still owed after the buyer has bought something else.
+	if paid.Subscription == failed.Subscription {
+		return paid.Created > failed.Created
+	}
+	for _, bought := range paid.Items {
+		for _, owed := range failed.Items {
+			if bought.Product != "" && bought.Product == owed.Product {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // refundUndone reports whether the refund that a notice announces has since failed. A notice records an amount and

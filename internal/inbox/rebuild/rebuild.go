@@ -157,6 +157,9 @@ func (r Rebuilder) nextBatch(ctx context.Context) (batch, error) {
 		b.to.position = keys[len(keys)-1]
 	}
 	err = phase.prepare(r, ctx, &b, keys)
+	if b.to.Phase == Done {
+		b.writes = append(b.writes, r.Ledger.AskAboutSources)
+	}
 	return b, err
 }
 

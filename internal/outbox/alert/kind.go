@@ -5,22 +5,26 @@ type Kind string
 
 // The kinds of alert, and what each one's About holds.
 const (
-	Dispute        Kind = "dispute"         // the dispute's ID
-	DisputeLost    Kind = "dispute_lost"    // the dispute's ID
-	Duplicate      Kind = "duplicate"       // the order's ID
-	FulfilledTwice Kind = "fulfilled_twice" // the order's ID
-	Unfulfilled    Kind = "unfulfilled"     // the order's ID
-	Unmatched      Kind = "unmatched"       // the payment's ID
-	RefundFailed   Kind = "refund_failed"   // the refund's ID
-	Dead           Kind = "dead"            // the job's key
-	Failing        Kind = "failing"         // the job's key
-	Refused        Kind = "refused"         // the cause of refusing webhooks
-	Erasure        Kind = "erasure"         // the digest of the address
-	CatchUp        Kind = "catchup"         // what catch-up found wrong
-	DiskFull       Kind = "disk_full"       // nothing
-	DiskLow        Kind = "disk_low"        // nothing
-	ReplicaBehind  Kind = "replica_behind"  // nothing
-	SettingMissing Kind = "setting_missing" // the setting, and when it went missing
+	FraudWarning       Kind = "fraud_warning"       // the warning's ID
+	Source             Kind = "source"              // the name of another app
+	SecondSubscription Kind = "second_subscription" // the newer subscription's ID
+	PaidAfterEnd       Kind = "paid_after_end"      // the order's ID
+	Dispute            Kind = "dispute"             // the dispute's ID
+	DisputeLost        Kind = "dispute_lost"        // the dispute's ID
+	Duplicate          Kind = "duplicate"           // the order's ID
+	FulfilledTwice     Kind = "fulfilled_twice"     // the order's ID
+	Unfulfilled        Kind = "unfulfilled"         // the order's ID
+	Unmatched          Kind = "unmatched"           // the payment's ID
+	RefundFailed       Kind = "refund_failed"       // the refund's ID
+	Dead               Kind = "dead"                // the job's key
+	Failing            Kind = "failing"             // the job's key
+	Refused            Kind = "refused"             // the cause of refusing webhooks
+	Erasure            Kind = "erasure"             // the digest of the address
+	CatchUp            Kind = "catchup"             // what catch-up found wrong
+	DiskFull           Kind = "disk_full"           // nothing
+	DiskLow            Kind = "disk_low"            // nothing
+	ReplicaBehind      Kind = "replica_behind"      // nothing
+	SettingMissing     Kind = "setting_missing"     // the setting, and when it went missing
 )
 
 // kinds describes every kind, the most pressing first.
@@ -32,7 +36,11 @@ var kinds = []struct {
 	{ReplicaBehind, "The replica is behind"},
 	{DiskLow, "The disk is filling up"},
 	{Dispute, "A payment is disputed"},
+	{FraudWarning, "A payment may be fraud"},
+	{Source, "Are these sales yours?"},
 	{Duplicate, "A buyer paid twice"},
+	{SecondSubscription, "A buyer subscribed twice"},
+	{PaidAfterEnd, "A buyer paid for a subscription that has ended"},
 	{FulfilledTwice, "One payment was fulfilled twice"},
 	{SettingMissing, "A setting has gone missing"},
 	{Dead, "Some work has stopped"},

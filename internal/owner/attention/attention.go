@@ -31,6 +31,7 @@ type Item struct {
 	Order  ledger.OrderID `json:"order,omitzero"`
 	Buyer  stripe.Text    `json:"buyer,omitzero"`
 	Object stripe.ID      `json:"object,omitzero"` // the dispute, refund or payment
+	Source ledger.Source  `json:"source,omitzero"` // that the owner is asked about
 	timeline.Ref
 }
 
@@ -136,8 +137,10 @@ func (r Reader) describeAlert(q db.Querier, a alert.Alert) (Item, error) {
 		Deadline: stripe.Time(a.Deadline),
 	}
 	switch a.Kind {
-	case alert.Dispute, alert.DisputeLost, alert.RefundFailed, alert.Unmatched:
+	case alert.Dispute, alert.DisputeLost, alert.FraudWarning, alert.RefundFailed, alert.Unmatched, alert.SecondSubscription:
 		item.Object = stripe.ID(a.About)
+	case alert.Source:
+		item.Source = ledger.Source(a.About)
 	}
 	err := item.addBuyer(q, a.Sale)
 	return item, err

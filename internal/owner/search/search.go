@@ -25,9 +25,10 @@ type Found struct {
 
 	Subscriptions []ledger.Subscription
 	Unmatched     []ledger.UnmatchedPayment
-	Events        []inbox.Event // the one with this ID, or the unfinished ones about this object
-	Message       string        // the ID of a message
-	Stray         stripe.ID     // an object that is kept, but is part of none of the above
+	Others        []ledger.OtherSale // other apps' sales
+	Events        []inbox.Event      // the one with this ID, or the unfinished ones about this object
+	Message       string             // the ID of a message
+	Stray         stripe.ID          // an object that is kept, but is no order, subscription or unmatched payment
 }
 
 // Find searches for text as it was pasted.
@@ -68,6 +69,11 @@ func Find(q db.Querier, text string) (*Found, error) {
 	unmatched, err := ledger.UnmatchedPayments(q, f.Term, db.Page{})
 	f.Unmatched = append(f.Unmatched, unmatched.Data...)
 	f.TooMany = f.TooMany || unmatched.HasMore
+
+	others, othersErr := ledger.OtherSales(q, f.Term, db.Page{})
+	f.Others = append(f.Others, others.Data...)
+	f.TooMany = f.TooMany || others.HasMore
+	errs = append(errs, othersErr)
 
 	key := ledger.Fold(f.Term)
 	// Every text that begins with key sorts between key and last, which lets an index match a prefix.
@@ -127,7 +133,10 @@ func (f *Found) byID(q db.Querier, id stripe.ID) error {
 	order, orderErr := db.Maybe(ledger.OrderOf(q, sale))
 	sub, subErr := db.Maybe(ledger.GetSubscription(q, id))
 	payment, paymentErr := db.Maybe(ledger.UnmatchedOf(q, sale))
+	other, otherErr := db.Maybe(ledger.OtherSaleOf(q, sale))
 	switch {
+	case other != nil:
+		f.Others, f.Stray = append(f.Others, *other), id
 	case sub != nil:
 		f.Subscriptions = append(f.Subscriptions, *sub)
 	case payment != nil:
@@ -135,7 +144,7 @@ func (f *Found) byID(q db.Querier, id stripe.ID) error {
 	case order == nil:
 		f.Stray = id
 	}
-	return errors.Join(orderErr, subErr, paymentErr)
+	return errors.Join(orderErr, subErr, paymentErr, otherErr)
 }
 
 // Sale returns the sale that an order's ID or any Stripe ID belongs to, or db.ErrNotFound.
