@@ -316,22 +316,54 @@ func TestTimeAloneChangesASubscription(t *testing.T) {
 	})
 }
 
+// backUpToRestore copies the database, and returns what stops the server and puts that copy back.
+func (s *testShop) backUpToRestore() (restore func()) {
+	s.Stop()
+	backup := must(os.ReadFile(s.Vars["PAIDONCE_DB"]))
+	s.Start()
+	return func() {
+		s.Stop()
+		if err := os.WriteFile(s.Vars["PAIDONCE_DB"], backup, 0o600); err != nil {
+			s.T.Fatalf("restore the database: %v", err)
+		}
+	}
+}
+
+func TestAccessThatCameBackDuringARestoreIsTold(t *testing.T) {
+	t.Parallel()
+	eachKeyMode(t, func(t *testing.T, key bool) {
+		s := webhooksOnly(t, setup{Key: key, Sim: newStripe(t, sim.Options{Now: time.Now()})})
+		id := s.Play(s.Sim.Subscribe(sim.Subscription{Items: s.monthly("")})).Subscription
+		renewal := s.Play(s.Sim.Renew(id, sim.Succeeds))
+		restore := s.backUpToRestore()
+
+		s.passTime(time.Minute)
+		dispute := s.Play(s.Sim.Dispute(renewal.PaymentIntent))
+		wantEqual(t, "access during the chargeback", s.lastChange(id).Granted, false)
+		restore()
+		won := s.Sim.UpdateDispute(dispute.Dispute, sim.Won)
+		s.passTime(time.Minute)
+		s.Start()
+		restored := len(s.changes(id))
+
+		s.Play(won)
+		s.Play(dispute)
+		wantEqual(t, "messages since the restore", len(s.changes(id))-restored, 1)
+		wantEqual(t, "access", s.lastChange(id).Granted, true)
+	})
+}
+
 func TestSubscriptionChangedAfterARestore(t *testing.T) {
 	t.Parallel()
 	eachKeyMode(t, func(t *testing.T, key bool) {
 		s := webhooksOnly(t, setup{Key: key, Sim: newStripe(t, sim.Options{Now: time.Now()})})
 		id := s.Play(s.Sim.Subscribe(sim.Subscription{Items: s.monthly("")})).Subscription
-		s.Stop()
-		backup := must(os.ReadFile(s.Vars["PAIDONCE_DB"]))
-		s.Start()
+		restore := s.backUpToRestore()
 
 		s.passTime(time.Minute)
 		leaves := s.Play(s.Sim.CancelAtPeriodEnd(id, true))
 		seen := s.Messages()
-		s.Stop()
-		if err := os.WriteFile(s.Vars["PAIDONCE_DB"], backup, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		restore()
 		s.passTime(time.Minute)
 		stays := s.Sim.CancelAtPeriodEnd(id, false)
 		s.passTime(time.Minute)

@@ -22,6 +22,9 @@ type announcement struct {
 	At     stripe.Time `json:"at"`
 }
 
+// unknownDigest matches no subscription, so one that has it owes a message.
+const unknownDigest = "unknown"
+
 // termsAtStripe is the part of a subscription that only a change at Stripe can alter, and new rules cannot.
 func (sub *Subscription) termsAtStripe() string {
 	terms := fmt.Sprintln(sub.Status, sub.CurrentPeriodStart, sub.CurrentPeriodEnd, sub.CancelAt)
@@ -96,16 +99,25 @@ func (c *change) mayHaveMissed() bool {
 		return false
 	}
 	notified, current := c.sale.Notified, c.sale.Subscription()
+	if len(c.event.Disputes) > 0 {
+		return c.mayHaveForgotten(notified.Announced)
+	}
 	return slices.ContainsFunc(c.event.Subscriptions, func(s *stripe.Subscription) bool {
-		at := s.AsOf.Time()
 		// An import can record a change before the event about it arrives.
-		overtaken := notified.Imported && s.Before != s.Terms() && c.sinceInstall(at)
-		// A restored database has forgotten what it told after its backup. If the
-		// subscription has since changed back, the app's last word would stay the wrong one.
-		forgotten := notified.Announced.At != 0 && notified.Announced.At <= at && at < c.Started &&
-			(s.Terms() != current.Terms() || s.Pause != current.Pause)
-		return overtaken || forgotten
+		overtaken := notified.Imported && s.Before != s.Terms() && c.sinceInstall(s.AsOf.Time())
+		return overtaken || s.Terms() != current.Terms() && c.mayHaveForgotten(notified.Announced)
 	})
+}
+
+// mayHaveForgotten reports whether the event in hand happened after our last message and before this server
+// started. If the database was restored, the app may have been told of it by a server whose records are lost.
+// Should the subscription have changed back since, nothing else would correct the app.
+func (c *change) mayHaveForgotten(last announcement) bool {
+	if c.event == nil || c.event.Subject == nil {
+		return false
+	}
+	at := c.event.Subject.AsOf.Time()
+	return last.At != 0 && last.At <= at && at < c.Started
 }
 
 // tellSubscription records subscription.changed. Its ID is random, because a subscription can return

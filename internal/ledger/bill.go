@@ -86,7 +86,8 @@ const newestBills = ` AND subscription = ?1 AND sale <> ?2 ORDER BY created DESC
 // pays for the period only if it took effect: Stripe voids a declined upgrade and keeps the old plan.
 func (c *change) latestPeriodBill(state *stripe.Subscription) (*bill, error) {
 	b, err := db.Maybe(db.One(c.tx, func(b *bill) []any { return []any{&b.created, &b.periodEnd, db.Text(&b.unpaid)} },
-		`SELECT created, period_end, unpaid FROM bills WHERE (covers = 'period' OR covers = 'update' AND period_end = ?3)`+newestBills,
+		`SELECT created, period_end, unpaid FROM bills
+		WHERE (covers = 'period' OR covers = 'update' AND period_end = ?3)`+newestBills,
 		state.ID, c.sale.seq, state.PeriodEnd))
 	if b != nil || err != nil {
 		return b, db.Wrap(err, "read the latest bill of %s", state.ID)

@@ -252,12 +252,24 @@ func (c *change) passOn() error {
 		}
 		return c.refresh(c.tx, dependency(begun), c.telling.onward())
 	}
-	if c.after.bill == nil || c.before.bill != nil && *c.before.bill == *c.after.bill && c.telling != tellNobody {
+	if c.after.bill == nil {
+		return nil
+	}
+	aboutDispute := c.event != nil && len(c.event.Disputes) > 0
+	sameBill := c.before.bill != nil && *c.before.bill == *c.after.bill
+	if sameBill && !aboutDispute && c.telling != tellNobody {
 		return nil
 	}
 	first, err := db.Maybe(SaleOf(c.tx, c.after.bill.subscription))
 	if first == nil {
 		return db.Wrap(err, "find subscription %s", c.after.bill.subscription)
 	}
-	return c.rederive(c.tx, *first, c.telling.onward())
+	began, err := c.reopen(c.tx, *first, c.telling.onward())
+	if err != nil {
+		return err
+	}
+	if announced := &began.sale.Notified.Announced; aboutDispute && c.mayHaveForgotten(*announced) {
+		announced.Digest = unknownDigest
+	}
+	return db.Wrap(began.commit(), "derive subscription %s again", c.after.bill.subscription)
 }

@@ -137,11 +137,11 @@ func (ask Question) ofOrder(o ledger.Order) purchase {
 
 // orders returns the buyer's newest orders that meet a condition and bought a wanted item once. The
 // orders of the buyer's subscriptions are theirs too, under whatever address they were made.
-func (ask Question) orders(q db.Querier, subscriptions []ledger.Subscription, condition string, limit int) ([]purchase, error) {
+func (ask Question) orders(q db.Querier, subs []ledger.Subscription, condition string, limit int) ([]purchase, error) {
 	var own, subscribed db.Where
 	ask.Match(&own)
 	ids := []stripe.ID{}
-	for _, sub := range subscriptions {
+	for _, sub := range subs {
 		ids = append(ids, sub.ID)
 	}
 	subscribed.Add("subscription IN (SELECT value FROM json_each(?))", db.JSON{V: ids})
@@ -173,7 +173,8 @@ func (ask Question) matchItems(where *db.Where) {
 	item.Add("(subscription IS NULL OR " + oneTimeSQL + ")")
 	item.Equal("value ->> 'product'", string(ask.Product))
 	if ask.Plan != "" {
-		item.Add("(value ->> 'plan' = ? OR value ->> 'price' IN (SELECT atom FROM json_each(?)))", ask.Plan, db.JSON{V: ask.prices})
+		item.Add("(value ->> 'plan' = ? OR value ->> 'price' IN (SELECT atom FROM json_each(?)))",
+			ask.Plan, db.JSON{V: ask.prices})
 	}
 	hasItem := "EXISTS (SELECT 1 FROM json_each(details, '$.items')" + item.String() + ")"
 	if len(item.Args) == 0 {
