@@ -19,6 +19,7 @@ import (
 	"paidonce/internal/db"
 	"paidonce/internal/demo"
 	"paidonce/internal/parts"
+	"paidonce/internal/web"
 )
 
 // execute runs a command line and returns its exit code.
@@ -36,7 +37,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 			"Settings come from the environment and from ./.env. To look around with none, run: paidonce demo",
 		RunE: serveCommand.RunE,
 	}
-	root.AddCommand(serveCommand, demo.Command(startDemo))
+	root.AddCommand(serveCommand, demo.Command(startDemo), demo.DevCommand(startDemo, log))
 	return cli.Execute(ctx, root, cli.Env{Stdout: stdout, Stderr: stderr, Config: config.Load,
 		Open: func(ctx context.Context, c *config.Config, create bool) (*parts.Parts, io.Closer, error) {
 			return openShop(ctx, c, create, log)
@@ -72,8 +73,8 @@ func serve(ctx context.Context, log *slog.Logger, stderr io.Writer) error {
 	return errors.Join(err, s.Close())
 }
 
-func startDemo(c *config.Config, log *slog.Logger, now func() time.Time) (demo.Server, error) {
-	s, err := startServer(c, log, now)
+func startDemo(c *config.Config, log *slog.Logger, now func() time.Time, extra ...web.Route) (demo.Server, error) {
+	s, err := startServer(c, log, now, extra...)
 	if err != nil {
 		return demo.Server{}, err
 	}

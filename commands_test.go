@@ -15,12 +15,13 @@ import (
 	"paidonce/internal/demo"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
+	"paidonce/internal/web"
 )
 
 func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 	t.Parallel()
 	s := &shoptest.Shop{T: t}
-	cmd := demo.Command(func(c *config.Config, log *slog.Logger, now func() time.Time) (demo.Server, error) {
+	cmd := demo.Command(func(c *config.Config, log *slog.Logger, now func() time.Time, _ ...web.Route) (demo.Server, error) {
 		c.Addr = "127.0.0.1:0"
 		started, err := startDemo(c, log, now)
 		s.Server = &shoptest.Server{Parts: started.Parts}
@@ -60,7 +61,7 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 
 func TestDemoFailsIfItsCountsAreWrong(t *testing.T) {
 	t.Parallel()
-	cmd := demo.Command(func(c *config.Config, log *slog.Logger, now func() time.Time) (demo.Server, error) {
+	cmd := demo.Command(func(c *config.Config, log *slog.Logger, now func() time.Time, _ ...web.Route) (demo.Server, error) {
 		c.MailsOff = config.OptionalMails
 		return startDemo(c, log, now)
 	})

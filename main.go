@@ -50,8 +50,8 @@ type server struct {
 	unlock     func() error
 }
 
-// startServer opens the database, and starts to listen and to work.
-func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *server, err error) {
+// startServer opens the database, and starts to listen and to work. Only `paidonce dev` has extra routes.
+func startServer(c *config.Config, log *slog.Logger, now func() time.Time, extra ...web.Route) (_ *server, err error) {
 	if len(c.WebhookSecrets) == 0 {
 		return nil, config.ErrNoWebhookSecret
 	}
@@ -90,7 +90,7 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time) (_ *s
 			return nil, err
 		}
 	}
-	if s.url, err = s.listen(ctx, "PAIDONCE_ADDR", c.Addr, s.routes(in)); err != nil {
+	if s.url, err = s.listen(ctx, "PAIDONCE_ADDR", c.Addr, s.routes(in, extra)); err != nil {
 		return nil, err
 	}
 
@@ -147,8 +147,11 @@ func (s *server) open(ctx context.Context, c *config.Config, log *slog.Logger, n
 	return s.store.Write(ctx, s.Ledger.Resume)
 }
 
-func (s *server) routes(in *intake) http.Handler {
+func (s *server) routes(in *intake, extra []web.Route) http.Handler {
 	mux := http.NewServeMux()
+	for _, route := range extra {
+		mux.Handle(route.Pattern, route.Handler)
+	}
 	mux.Handle("POST /webhooks/stripe", in.webhook(refusal.Own, s.Config.WebhookSecrets))
 	if secrets := s.Config.ConnectSecrets; len(secrets) > 0 {
 		mux.Handle("POST /webhooks/stripe/connect", in.webhook(refusal.Connect, secrets))

@@ -92,18 +92,19 @@ func New(o Options) http.Handler {
 			fmt.Sprintf("There is no route %.100q. docs/openapi.yaml lists them.", r.URL.Path),
 		)
 	})
-	return a.authorize(mux)
+	return Authorize(a.Config.APIKey, mux)
 }
 
-func (a *api) authorize(next http.Handler) http.HandlerFunc {
+// Authorize lets through only the requests that carry the API key.
+func Authorize(apiKey config.Secret, next http.Handler) http.HandlerFunc {
 	// Comparing hashes, which all have one length, keeps the time taken from revealing the key's length.
-	key := sha256.Sum256([]byte(a.Config.APIKey))
+	key := sha256.Sum256([]byte(apiKey))
 	return func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		given := sha256.Sum256([]byte(strings.TrimSpace(token)))
 		var code, message string
 		switch {
-		case a.Config.APIKey == "":
+		case apiKey == "":
 			code = "api_closed"
 			message = "The API is closed. To open it, set PAIDONCE_API_KEY to a long random string " +
 				"(openssl rand -hex 24) and restart."

@@ -20,7 +20,7 @@ type Vars map[string]string
 
 // Load reads and checks the settings in the environment and in ./.env.
 func Load() (*Config, error) {
-	vars, err := readVars(".env", os.Environ())
+	vars, err := LoadVars()
 	if err != nil {
 		return nil, err
 	}
@@ -29,6 +29,9 @@ func Load() (*Config, error) {
 	}
 	return Parse(vars)
 }
+
+// LoadVars reads the settings in the environment and in ./.env, and does not check them.
+func LoadVars() (Vars, error) { return readVars(".env", os.Environ()) }
 
 // readVars reads a .env file, if there is one, and lays the environment over it.
 func readVars(path string, environ []string) (Vars, error) {

@@ -1,5 +1,6 @@
-// Package demo plays a small shop's sales against the real server, with Stripe,
-// the shop's app and a mail server simulated on loopback.
+// Package demo runs the real server against a simulated Stripe and mail server on
+// loopback. The demo command plays a small shop's sales on it, and the dev
+// command lets a developer test their own app against it.
 package demo
 
 import (
@@ -13,6 +14,7 @@ import (
 
 	"paidonce/internal/config"
 	"paidonce/internal/parts"
+	"paidonce/internal/web"
 )
 
 // Server is the real server, started by the root.
@@ -22,8 +24,8 @@ type Server struct {
 	Close func() error
 }
 
-// Start starts the real server.
-type Start func(c *config.Config, log *slog.Logger, now func() time.Time) (Server, error)
+// Start starts the real server, with any extra routes beside its own.
+type Start func(c *config.Config, log *slog.Logger, now func() time.Time, extra ...web.Route) (Server, error)
 
 // Command returns the demo command.
 func Command(start Start) *cobra.Command {
@@ -43,7 +45,7 @@ func Command(start Start) *cobra.Command {
 func run(ctx context.Context, out io.Writer, start Start, once bool) (err error) {
 	s := new(stage)
 	defer func() { err = errors.Join(err, s.close()) }()
-	if err := s.open(start); err != nil {
+	if err := s.openDemo(start); err != nil {
 		return err
 	}
 	addrs := []string{usualAddr, freeAddr}

@@ -34,6 +34,7 @@ type stage struct {
 	app    *standin.App
 	mail   *standin.MailServer
 	log    *os.File
+	dir    string // temporary
 
 	behind      atomic.Int64 // how far the clock is behind the real one
 	startServer func(addr string) error
@@ -44,40 +45,61 @@ func (s *stage) now() time.Time { return time.Now().Add(-time.Duration(s.behind.
 
 func (s *stage) webhookURL() string { return s.server.URL + "/webhooks/stripe" }
 
-// open starts all but the server. Whether or not it fails, close must follow.
-func (s *stage) open(start Start) error {
-	dir, err := os.MkdirTemp("", "paidonce-demo-")
+// open starts a simulated Stripe and a mail server, and returns the settings of a
+// server that uses them and a temporary database. Whether or not it fails, close must follow.
+func (s *stage) open(account stripesim.Options) (config.Vars, error) {
+	var err error
+	if s.dir, err = os.MkdirTemp("", "paidonce-demo-"); err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, func() error { return os.RemoveAll(s.dir) })
+
+	// Any process on this machine can reach the server, so its secret is not a known one.
+	account.WebhookSecret = "whsec_" + rand.Text()
+	if s.stripe, err = stripesim.Start(account); err != nil {
+		return nil, err
+	}
+	s.stopLater(s.stripe.Close)
+	if s.mail, err = standin.StartMailServer(); err != nil {
+		return nil, err
+	}
+	s.stopLater(s.mail.Close)
+	return config.Vars{
+		"STRIPE_WEBHOOK_SECRET":   s.stripe.WebhookSecret,
+		"STRIPE_SECRET_KEY":       s.stripe.Key,
+		"STRIPE_API_BASE":         s.stripe.URL,
+		"PAIDONCE_STRIPE_RATE":    "100000",
+		"PAIDONCE_DB":             filepath.Join(s.dir, "demo.db"),
+		"PAIDONCE_ADMIN_PASSWORD": strings.ToLower(rand.Text()[:16]),
+		"PAIDONCE_SMTP_URL":       s.mail.URL,
+		"PAIDONCE_MAIL_FROM":      "shop@example.com",
+		"PAIDONCE_OWNER_EMAIL":    "owner@example.com",
+	}, nil
+}
+
+// openDemo is open for the demo, which also stands in for the shop's app and keeps the log in a file.
+func (s *stage) openDemo(start Start) error {
+	vars, err := s.open(stripesim.Options{})
 	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, func() error { return os.RemoveAll(dir) })
-	if s.log, err = os.Create(filepath.Join(dir, "server.log")); err != nil {
+	if s.log, err = os.Create(filepath.Join(s.dir, "server.log")); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.log.Close)
-	if err := s.startStandIns(); err != nil {
+	if s.app, err = standin.StartApp(); err != nil {
 		return err
 	}
-	c, err := config.Parse(config.Vars{
-		"STRIPE_WEBHOOK_SECRET":    s.stripe.WebhookSecret,
-		"STRIPE_SECRET_KEY":        s.stripe.Key,
-		"STRIPE_API_BASE":          s.stripe.URL,
-		"PAIDONCE_STRIPE_RATE":     "100000",
-		"PAIDONCE_DB":              filepath.Join(dir, "demo.db"),
-		"PAIDONCE_API_KEY":         strings.ToLower(rand.Text()),
-		"PAIDONCE_ADMIN_PASSWORD":  strings.ToLower(rand.Text()[:16]),
-		"PAIDONCE_CALLBACK_URL":    s.app.URL,
-		"PAIDONCE_CALLBACK_SECRET": s.app.Secret,
-		"PAIDONCE_SMTP_URL":        s.mail.URL,
-		"PAIDONCE_MAIL_FROM":       "shop@example.com",
-		"PAIDONCE_OWNER_EMAIL":     "owner@example.com",
-		"PAIDONCE_SHOP_NAME":       "Example Tea Shop",
-	})
+	s.stopLater(s.app.Close)
+
+	vars["PAIDONCE_API_KEY"] = strings.ToLower(rand.Text())
+	vars["PAIDONCE_CALLBACK_URL"] = s.app.URL
+	vars["PAIDONCE_CALLBACK_SECRET"] = s.app.Secret
+	vars["PAIDONCE_SHOP_NAME"] = "Example Tea Shop"
+	c, err := config.Parse(vars)
 	if err != nil {
 		return err
 	}
-
-	s.closers = append(s.closers, s.stopServer)
 	s.startServer = func(addr string) (err error) {
 		settings := *c
 		settings.Addr = addr
@@ -85,6 +107,10 @@ func (s *stage) open(start Start) error {
 		return err
 	}
 	return nil
+}
+
+func (s *stage) stopLater(stop func()) {
+	s.closers = append(s.closers, func() error { stop(); return nil })
 }
 
 // restartAt starts the server afresh at a time ago, on the first of addrs that
@@ -115,25 +141,9 @@ func (s *stage) stopServer() error {
 	return running.Close()
 }
 
-func (s *stage) startStandIns() (err error) {
-	later := func(stop func()) { s.closers = append(s.closers, func() error { stop(); return nil }) }
-	// Any process on this machine can reach the server, so its secret is not a known one.
-	if s.stripe, err = stripesim.Start(stripesim.Options{WebhookSecret: "whsec_" + rand.Text()}); err != nil {
-		return err
-	}
-	later(s.stripe.Close)
-	if s.app, err = standin.StartApp(); err != nil {
-		return err
-	}
-	later(s.app.Close)
-	if s.mail, err = standin.StartMailServer(); err != nil {
-		return err
-	}
-	later(s.mail.Close)
-	return nil
-}
-
-func (s *stage) close() (err error) {
+// close stops the server, and then all that it talks to.
+func (s *stage) close() error {
+	err := s.stopServer()
 	for _, closer := range slices.Backward(s.closers) {
 		err = errors.Join(err, closer())
 	}
@@ -167,6 +177,11 @@ func (s *stage) travel(ctx context.Context, ago time.Duration) error {
 // jump goes straight to a time ago, and lets the work run that is then due.
 func (s *stage) jump(ctx context.Context, ago time.Duration) error {
 	s.setClocks(ago)
+	return s.wake(ctx)
+}
+
+// wake lets the work run that a move of the clock has made due.
+func (s *stage) wake(ctx context.Context) error {
 	// A commit wakes the worker.
 	if err := s.server.DB.Write(ctx, func(*db.Tx) error { return nil }); err != nil {
 		return err
@@ -194,7 +209,7 @@ func (s *stage) waitUntil(ctx context.Context, holds func(db.Querier) (bool, err
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-timeout:
-			return fmt.Errorf("the demo's server did not finish its work within %s", patience)
+			return fmt.Errorf("the server did not finish its work within %s", patience)
 		}
 	}
 }

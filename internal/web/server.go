@@ -83,3 +83,9 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 		c.byAge.MoveToBack(element)
 	}
 }
+
+// Route is a pattern of http.ServeMux with its handler.
+type Route struct {
+	Pattern string
+	Handler http.Handler
+}

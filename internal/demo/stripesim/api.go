@@ -123,6 +123,7 @@ func (s *Stripe) serve(kind string, run endpoint) http.HandlerFunc {
 		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
 		a := s.admit(r, func() *call { return newCall(s, r, kind, requestID) }, run)
 		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Date", s.realTime().UTC().Format(http.TimeFormat))
 		w.Header().Set("Request-Id", requestID)
 		w.Header().Set("Stripe-Version", string(Basil))
 		if a.replayed {

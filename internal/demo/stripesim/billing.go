@@ -127,7 +127,7 @@ func (s *Stripe) readPrice(c *call, item string) string {
 	c.need(data+"[currency]", data+"[unit_amount]", data+"[product_data][name]")
 	return s.newPrice(Price{
 		Name: c.text(data + "[product_data][name]"), Amount: c.number(data+"[unit_amount]", 0, maxAmount), Currency: c.text(data + "[currency]"),
-		Interval: Interval(c.choice(data+"[recurring][interval]", string(Monthly), string(Yearly))),
+		Interval: Interval(c.choice(data+"[recurring][interval]", string(Daily), string(Weekly), string(Monthly), string(Yearly))),
 	}).ID
 }
 

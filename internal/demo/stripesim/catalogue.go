@@ -19,17 +19,24 @@ type Interval string
 
 // The billing intervals.
 const (
+	Daily   Interval = "day"
+	Weekly  Interval = "week"
 	Monthly Interval = "month"
 	Yearly  Interval = "year"
 )
 
 // After returns the end of a billing period that starts at the given Unix time.
 func (i Interval) After(start int64) int64 {
-	months := 1
-	if i == Yearly {
-		months = 12
+	from := time.Unix(start, 0).UTC()
+	switch i {
+	case Daily:
+		return from.AddDate(0, 0, 1).Unix()
+	case Weekly:
+		return from.AddDate(0, 0, 7).Unix()
+	case Yearly:
+		return from.AddDate(1, 0, 0).Unix()
 	}
-	return time.Unix(start, 0).UTC().AddDate(0, months, 0).Unix()
+	return from.AddDate(0, 1, 0).Unix()
 }
 
 // Price is an entry in the catalogue. Empty IDs are generated.

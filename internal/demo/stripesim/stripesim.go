@@ -36,9 +36,11 @@ func (v Version) BeforeBasil() bool { return v < "2025-03-31" }
 type Options struct {
 	Seed          uint64 // The same seed and script give the same IDs.
 	Livemode      bool
-	Version       Version   // Of events.
-	Now           time.Time // If set, the clock stands still here until it is moved.
-	Key           string    // The secret key that the API accepts.
+	Version       Version             // Of events.
+	Now           time.Time           // If set, the clock stands still here until it is moved.
+	Clock         func() time.Time    // Takes the place of real time, in Date headers too.
+	Disorder      func(Events) Events // Repeats and reorders the events of an action before AutoDeliver posts them.
+	Key           string              // The secret key that the API accepts.
 	WebhookSecret string
 }
 
@@ -48,6 +50,9 @@ type Stripe struct {
 	Key           string
 	WebhookSecret string
 	Livemode      bool
+
+	realTime func() time.Time
+	disorder func(Events) Events
 
 	server *http.Server
 	client *http.Client
@@ -97,6 +102,13 @@ func New(o Options) *Stripe {
 		frozen:        o.Now,
 		random:        rand.New(rand.NewPCG(o.Seed, 0)),
 		objects:       map[string]object{},
+	}
+	s.realTime, s.disorder = o.Clock, o.Disorder
+	if o.Clock == nil {
+		s.realTime = time.Now
+	}
+	if o.Disorder == nil {
+		s.disorder = func(events Events) Events { return events }
 	}
 	s.Key = cmp.Or(o.Key, "sk_"+s.mode()+"_simulated")
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -180,13 +192,13 @@ func (s *Stripe) act(action func() Result) Result {
 	s.emitted = nil
 	result := action()
 	result.Events = s.emitted
-	s.send(slices.Clone(s.emitted))
+	s.send(s.disorder(slices.Clone(s.emitted)))
 	return result
 }
 
 func (s *Stripe) clock() time.Time {
 	if s.frozen.IsZero() {
-		return time.Now()
+		return s.realTime()
 	}
 	return s.frozen
 }
@@ -249,8 +261,13 @@ func get[T object](s *Stripe, id string) T {
 	return o
 }
 
+// Misuse is what an action panics with when it is asked for something that cannot happen at Stripe.
+type Misuse string
+
+func (m Misuse) Error() string { return "stripesim: " + string(m) }
+
 func require(ok bool, format string, args ...any) {
 	if !ok {
-		panic("stripesim: " + fmt.Sprintf(format, args...))
+		panic(Misuse(fmt.Sprintf(format, args...)))
 	}
 }
