@@ -14,6 +14,7 @@ import (
 	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/ledger"
+	"paidonce/internal/outbox"
 	"paidonce/internal/stripe"
 )
 
@@ -221,5 +222,25 @@ func TestRebuildCompletesWhatTheFirstReaderFetched(t *testing.T) {
 	}
 	if plan := s.OrderOf(invoice).Items[0].Plan; plan != "lifetime" || len(s.Messages()) != messages {
 		t.Errorf("the plan is %s, after %d more messages", plan, len(s.Messages())-messages)
+	}
+}
+
+func TestRenewalOfUnknownSubscriptionSaysWhoseItIs(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{Key: true})
+	s.refuse(stripesim.NoFault)
+	bought := s.Sim.Checkout(stripesim.Checkout{Items: s.monthly("pro"), ClientReferenceID: "user_7"})
+	renewal := s.Sim.Renew(bought.Subscription, stripesim.Succeeds)
+	s.Deliver(renewal.Events.First("invoice.paid"))
+	s.Drain()
+
+	paid := s.Messages(outbox.OrderPaid)
+	if len(paid) != 1 {
+		t.Fatalf("%d orders were fulfilled", len(paid))
+	}
+	wantText(t, string(paid[0].Data), `"client_reference_id":"user_7"`)
+	s.Play(bought)
+	if !s.OrderOf(bought.Session).Fulfilled {
+		t.Error("the first order was not fulfilled when its events came")
 	}
 }

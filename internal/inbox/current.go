@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -61,6 +62,24 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 		}
 	}
 	return objects, nil
+}
+
+// origin reads the sale that began a renewal's subscription, if the ledger has never heard of that subscription.
+// Only that sale says whose the renewal is. It returns nil if there is nothing to read.
+func (p *Processor) origin(ctx context.Context, sale *stripe.Objects) (*stripe.Objects, error) {
+	if len(sale.Invoices) == 0 || sale.Invoices[0].Subscription == "" || sale.Links().Begins != "" {
+		return nil, nil
+	}
+	id := sale.Invoices[0].Subscription
+	if _, err := ledger.SaleOf(p.DB.Read(ctx), id); !errors.Is(err, db.ErrNotFound) {
+		return nil, err
+	}
+	want := client.Want{Kind: stripe.KindSubscription, ID: id, Links: stripe.Links{Begins: id}}
+	origin, err := p.Stripe.Sale(ctx, want)
+	if refusal, ok := errors.AsType[*client.Error](err); ok && !refusal.Passing {
+		return nil, nil // The renewal is paid all the same.
+	}
+	return origin, err
 }
 
 // Uncatalogued tells the client which prices and products the ledger's catalogue lacks.

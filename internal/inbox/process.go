@@ -50,6 +50,7 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 		}
 	}
 	update := ledger.Update{Objects: &e.Objects, Livemode: e.Livemode, Event: e}
+	var origin *stripe.Objects
 	if p.Stripe != nil && e.Subject != nil && !history {
 		release, err := p.reads.wait(ctx, e)
 		if err != nil {
@@ -59,10 +60,19 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 		if update.Objects, err = p.current(ctx, e, j); err != nil {
 			return explain(err)
 		}
+		if origin, err = p.origin(ctx, update.Objects); err != nil {
+			return explain(err)
+		}
 	}
 
 	var result ledger.Result
 	err = finish(func(tx *db.Tx) (err error) {
+		if origin != nil {
+			// Without an event of its own, this fulfils nothing.
+			if _, err := p.Ledger.Apply(tx, ledger.Update{Objects: origin, Livemode: e.Livemode}); err != nil {
+				return err
+			}
+		}
 		if history { // A rebuild tells nobody.
 			result, err = p.Ledger.Rebuild(tx, ledger.Rereading{Events: []*stripe.Event{e}})
 		} else {
