@@ -244,3 +244,78 @@ func TestRenewalOfUnknownSubscriptionSaysWhoseItIs(t *testing.T) {
 		t.Error("the first order was not fulfilled when its events came")
 	}
 }
+
+func TestCreditNoteCountsWithoutPermissionToReadIt(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{Key: true})
+	s.refuse(stripesim.Forbidden, "/v1/credit_notes", "/v1/radar")
+	paid := s.Play(s.invoiceFor(s.Sim.AddPrice(stripesim.Price{Amount: 5000})))
+	s.Play(s.Sim.WarnOfFraud(paid.PaymentIntent))
+	s.Play(s.Sim.Credit(paid.Invoice, stripesim.CreditNote{OutOfBand: 5000}))
+
+	stored := must(ledger.Stored(s.Read(), stripe.ID(paid.Invoice)))
+	if len(stored.CreditNotes) != 1 || len(stored.FraudWarnings) != 1 {
+		t.Errorf("the sale has %d credit notes and %d warnings", len(stored.CreditNotes), len(stored.FraudWarnings))
+	}
+	s.OnlyOrder(ledger.Refunded)
+	wantText(t, s.Run("doctor").Stdout, "may not read /v1/credit_notes")
+}
+
+func TestImportTellsUncapturedRemainderFromRefund(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]stripesim.Fault{"readable": stripesim.NoFault, "forbidden": stripesim.Forbidden} {
+		t.Run("balance "+name, func(t *testing.T) {
+			t.Parallel()
+			s := newTestShop(t, setup{Key: true})
+			s.refuse(fault, "/v1/balance_transactions")
+			authorise := func(reference string) string {
+				return s.Sim.Pay(stripesim.Payment{Amount: 10000, OrderID: reference, Outcome: stripesim.Authorised}).PaymentIntent
+			}
+			old, refunded := authorise("old"), authorise("refunded")
+			s.Sim.CaptureBeforeBasil(old, 6000)
+			s.Sim.Capture(refunded, 6000)
+			s.Sim.Refund(refunded, 4000)
+			s.importSince(0)
+
+			if o := s.OrderOf(old); o.Total.Amount != 6000 || o.AmountRefunded != 0 {
+				t.Errorf("the order is %s with %d refunded", o.Total, o.AmountRefunded)
+			}
+			if o := s.OrderOf(refunded); fault == stripesim.NoFault && o.AmountRefunded != 4000 {
+				t.Errorf("a real refund of the same amount counts as %d", o.AmountRefunded)
+			}
+		})
+	}
+}
+
+func TestCatchUpTakesInThePastOfAddedTypesSilently(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{Key: true, Callbacks: true, Mail: true})
+	price := s.Sim.AddPrice(stripesim.Price{Amount: 5000})
+	past, recent := s.Play(s.invoiceFor(price)), s.Play(s.invoiceFor(price))
+
+	// The earlier version ran for another day, and heard of neither credit note.
+	s.Sim.SetFault(func(stripesim.Request) stripesim.Fault { return stripesim.Forbidden })
+	s.Sim.Credit(past.Invoice, stripesim.CreditNote{OutOfBand: 5000})
+	s.Sim.Advance(24 * time.Hour)
+	lastPass := s.Sim.Now().Unix()
+	s.Write(func(tx *db.Tx) error {
+		if err := tx.Exec(`UPDATE shop SET caught_up = ?`, lastPass); err != nil {
+			return err
+		}
+		return tx.Exec(`INSERT INTO added_event_types VALUES ('credit_note.created', ?, 0)`, lastPass)
+	})
+	s.Stop()
+	s.Sim.Advance(time.Minute)
+	s.Sim.Credit(recent.Invoice, stripesim.CreditNote{OutOfBand: 5000})
+	s.Sim.SetFault(nil)
+	s.Advance(24*time.Hour + time.Minute)
+	s.Start()
+
+	s.WaitFor("the pass", func() bool { return len(must(inbox.AddedTypes(s.Read()))) == 0 })
+	s.Drain()
+	for invoice, messages := range map[string]int{past.Invoice: 1, recent.Invoice: 2} {
+		if o := s.OrderOf(invoice); o.Status != ledger.Refunded || len(s.Told(o)) != messages {
+			t.Errorf("the order is %s after %v, want it refunded after %d messages", o.Status, s.Told(o), messages)
+		}
+	}
+}
