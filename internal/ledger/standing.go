@@ -6,7 +6,6 @@ package ledger
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,13 +62,14 @@ func (sub *Subscription) AccessAt(now time.Time, grace time.Duration) Access {
 // Denial returns why an order's one-time items may not be used, or "" if they may.
 // An inquiry takes no money, so the order counts as it would without it.
 func (o *Order) Denial() Denial {
-	chargedBack := slices.ContainsFunc(o.Disputes, func(d Dispute) bool {
-		return !strings.HasPrefix(string(d.Status), "warning_") && !d.closed()
+	openChargeback := slices.ContainsFunc(o.Disputes, func(d Dispute) bool {
+		dispute := &stripe.Dispute{Object: stripe.Object{Status: d.Status}}
+		return !isInquiry(dispute) && !dispute.Closed()
 	})
 	switch {
 	case o.Status == Paid:
 		return ""
-	case o.Status != Disputed || chargedBack:
+	case o.Status != Disputed || openChargeback:
 		return Denial(o.Status)
 	case slices.ContainsFunc(o.Disputes, func(d Dispute) bool { return d.Status == stripe.Lost }):
 		return Denial(ChargedBack)
@@ -79,10 +79,6 @@ func (o *Order) Denial() Denial {
 		return Denial(Duplicate)
 	}
 	return ""
-}
-
-func (d Dispute) closed() bool {
-	return (&stripe.Dispute{Object: stripe.Object{Status: d.Status}}).Closed()
 }
 
 // periodDenial returns why the period that an order bills gives no access, or "". Stripe can leave a
