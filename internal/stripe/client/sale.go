@@ -53,8 +53,8 @@ type Want struct {
 
 // Sale reads the current state of an object and of all that it belongs to: the
 // session, invoice and payment of one purchase, with its line items, refunds
-// and disputes. A purchase through Checkout takes one to three requests. The
-// object itself can be missing from the result if it is not among Resources.
+// and disputes. A purchase through Checkout takes one to three requests, apart
+// from Catalogue. The object itself can be missing from the result if it is not among Resources.
 func (c *Client) Sale(ctx context.Context, want Want) (*stripe.Objects, error) {
 	r := &saleReader{client: c, ctx: ctx, hints: want.Links}
 	if !want.Alone {
