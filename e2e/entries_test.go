@@ -17,6 +17,8 @@ import (
 	"paidonce/internal/inbox/fees"
 	"paidonce/internal/inbox/rebuild"
 	"paidonce/internal/ledger"
+	"paidonce/internal/ops/doctor"
+	"paidonce/internal/stripe"
 )
 
 const oneDay = 24 * time.Hour
@@ -151,6 +153,31 @@ func TestAnInquiryMovesMoneyOnlyAsAChargeback(t *testing.T) {
 		}
 		return events.Only("payment_intent.succeeded", "charge.dispute.created", "charge.dispute.closed"), func() {
 			s.wantEntries(r.PaymentIntent, start, "0 sale 2000 0", "3 dispute -2000 0", "5 dispute_won 2000 0")
+		}
+	})
+}
+
+func TestACreditNoteCountsOnce(t *testing.T) {
+	inEveryOrder(t, func(s *testShop) (sim.Events, func()) {
+		start := s.goBack(9)
+		invoice := s.Sim.Invoice(sim.Invoice{Items: []sim.Item{{Amount: 30000}}}).Invoice
+		s.Play(s.Sim.PayInvoice(invoice, sim.Succeeds))
+		s.Sim.Advance(oneDay)
+		credit := s.Sim.Credit(invoice, sim.CreditNote{Refund: 10000, OutOfBand: 5000})
+		return credit.Events.Only("credit_note.created", "refund.created", "charge.refunded"), func() {
+			s.wantEntries(invoice, start, "0 sale 30000 0", "1 refund -10000 0", "1 refund -5000 0 outside")
+		}
+	})
+}
+
+func TestAnotherAppsSaleMakesNoEntry(t *testing.T) {
+	eachKeyMode(t, func(t *testing.T, key bool) {
+		s := webhooksOnly(t, setup{Key: key})
+		r := s.Play(s.Sim.Pay(sim.Payment{Metadata: sim.WooCommerce("https://shop.example.com", "1001")}))
+		s.Play(s.Sim.Refund(r.PaymentIntent, 100))
+		s.Play(s.Sim.Subscribe(sim.Subscription{Items: s.monthly(""), Application: "ca_123"}))
+		if entries := get[db.List[ledger.Entry]](s, "/api/entries").Data; len(entries) > 0 {
+			t.Errorf("the entries are %+v", entries)
 		}
 	})
 }
@@ -347,6 +374,33 @@ func TestAFeeThatNeverComesIsGivenUp(t *testing.T) {
 	s.Play(s.sale(sim.Payment{}))
 	wantEqual(t, "the reads of a last try", s.readFees(), 2)
 	wantEqual(t, "the reads after it", s.readFees(), 0)
+}
+
+func TestAKeyThatMayNotReadFeesLosesOnlyFees(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{Key: true})
+	s.Sim.SetFault(func(r sim.Request) sim.Fault {
+		if r.Path == fees.Path {
+			return sim.Forbidden
+		}
+		return sim.NoFault
+	})
+	sale := s.Play(s.sale(sim.Payment{}))
+	s.wantPaidOnce(s.OrderOf(sale.PaymentIntent))
+	if !slices.ContainsFunc(s.examine().Findings, func(f doctor.Finding) bool {
+		return f.Level == doctor.Note && strings.Contains(f.Text, "fees")
+	}) {
+		t.Error("doctor does not mention the fees")
+	}
+
+	// The server looks by itself as it starts.
+	s.Sim.SetFault(nil)
+	s.Restart()
+	s.WaitFor("the fee", func() bool { return len(s.entriesOf(sale.PaymentIntent)) == 2 })
+	fee := s.entriesOf(sale.PaymentIntent)[1]
+	if fee.Total.Amount != -sim.Fee(2000) || fee.Order != ledger.OrderID("ord_"+stripe.ID(sale.PaymentIntent)) {
+		t.Errorf("the fee is %+v", fee)
+	}
 }
 
 func TestAnUpgradeGivesOldOrdersTheirEntries(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"paidonce/internal/db"
-	"paidonce/internal/outbox"
 	"paidonce/internal/ledger"
 	"paidonce/internal/money"
+	"paidonce/internal/outbox"
 	"paidonce/internal/stripe"
 	"paidonce/internal/text"
 )

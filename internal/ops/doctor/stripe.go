@@ -124,6 +124,7 @@ func checkPermissions(ctx context.Context, s setup, events error) (findings []Fi
 		}
 	}
 	findings = append(findings, checkExtras(ctx, s)...)
+	findings = append(findings, checkFees(ctx, s)...)
 	if len(findings) == 0 {
 		findings = append(findings, Permissions.ok("The key can read all that paidonce reads."))
 	}
