@@ -27,6 +27,9 @@ type ruleCase struct {
 	onlyKey bool                       // payloads cannot tell
 	noKey   bool                       // it is about payloads
 
+	// returned is set if the first read from Stripe finds the order refunded, so that with a key it has no order.paid.
+	returned bool
+
 	// play returns the events that arrive first and in turn, and those that then arrive in any order.
 	play func(s *sim.Stripe) (first, then sim.Events)
 	want verdict
@@ -94,6 +97,9 @@ func (c ruleCase) onServer(t *testing.T, key, backwards bool) {
 	account, ignore := c.account(t)
 	s := webhooksOnly(t, setup{Key: key, Sim: account, Vars: config.Vars{"PAIDONCE_IGNORE": ignore}})
 	defer s.Stop()
+	if key && c.returned {
+		c.want.paid = 0
+	}
 	first, then := c.play(account)
 	if backwards {
 		slices.Reverse(then)
@@ -357,7 +363,7 @@ func TestCreditsAndRefundsCountOnce(t *testing.T) {
 		}
 	}
 	checkCases(t, []ruleCase{
-		{name: "repaid outside Stripe", noKey: true, play: credited(sim.CreditNote{OutOfBand: 30000}),
+		{name: "repaid outside Stripe", returned: true, play: credited(sim.CreditNote{OutOfBand: 30000}),
 			want: verdict{orders: "refunded-30000", paid: 1}},
 		{name: "repaid in three ways", play: credited(sim.CreditNote{Refund: 100, Balance: 20, OutOfBand: 3}),
 			want: verdict{orders: "paid-123", paid: 1, never: "refund_failed"}},
@@ -373,12 +379,15 @@ func TestCreditsAndRefundsCountOnce(t *testing.T) {
 			invoice := bill(s).Invoice
 			return nil, eventsOf(later(s, s.PayPart(invoice, 10000)), s.PayPart(invoice, 20000))
 		}, want: verdict{orders: "paid", paid: 1}},
+		{name: "paid in part, and the invoice is not known", noKey: true, play: func(s *sim.Stripe) (_, _ sim.Events) {
+			return nil, s.PayPart(bill(s).Invoice, 10000).Events
+		}, want: verdict{alerts: "unmatched", says: "not known to be paid in full"}},
 		{name: "paid in part", onlyKey: true, play: func(s *sim.Stripe) (_, _ sim.Events) {
 			return nil, s.PayPart(bill(s).Invoice, 10000).Events
 		}, want: verdict{orders: "pending"}},
 
-		{name: "a dispute resolved with no Refund", noKey: true, play: prevented(sim.Resolved), want: verdict{orders: "refunded-2000", paid: 1}},
-		{name: "a dispute resolved by a Refund", noKey: true, play: prevented(sim.ResolvedByRefund),
+		{name: "a dispute resolved with no Refund", returned: true, play: prevented(sim.Resolved), want: verdict{orders: "refunded-2000", paid: 1}},
+		{name: "a dispute resolved by a Refund", returned: true, play: prevented(sim.ResolvedByRefund),
 			want: verdict{orders: "refunded-2000", paid: 1}},
 		{name: "a dispute that was blocked", play: prevented(sim.Blocked), want: verdict{orders: "paid", paid: 1, never: "refund"}},
 
@@ -430,7 +439,7 @@ func TestTheOwnerHearsWhileThereIsCause(t *testing.T) {
 	checkCases(t, []ruleCase{
 		{name: "a fraud warning", play: after(func(s *sim.Stripe, payment string) sim.Events { return s.WarnOfFraud(payment).Events }),
 			want: verdict{orders: "paid", paid: 1, alerts: "fraud_warning"}},
-		{name: "a fraud warning and a refund", noKey: true, play: after(func(s *sim.Stripe, payment string) sim.Events {
+		{name: "a fraud warning and a refund", returned: true, play: after(func(s *sim.Stripe, payment string) sim.Events {
 			return eventsOf(later(s, s.WarnOfFraud(payment)), s.Refund(payment, 0))
 		}), want: verdict{orders: "refunded-2000", paid: 1}},
 		{name: "a failed refund", play: after(failedRefund), want: verdict{orders: "paid", paid: 1, alerts: "refund_failed"}},

@@ -84,6 +84,40 @@ func TestAMarkThatComesLateTakesTheOrderAway(t *testing.T) {
 	s.wantVerdict(verdict{paid: 1, alerts: "source", apart: true})
 }
 
+func TestAnErasureReachesAnotherAppsSale(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{})
+	sale := s.Play(wooPayment(s.Sim, "1001"))
+	wantText(t, s.Run("erase", "woo@example.com").Stdout, "Erased")
+	s.Play(s.Sim.Refund(sale.PaymentIntent, 0))
+	s.wantVerdict(verdict{alerts: "source", apart: true})
+	if kept := fmt.Sprint(s.dump("other_sales", "sales")); strings.Contains(kept, "woo@example.com") {
+		t.Errorf("the address is still in %s", kept)
+	}
+}
+
+func TestAListedPaymentLinkIsIgnored(t *testing.T) {
+	eachKeyMode(t, func(t *testing.T, key bool) {
+		s := webhooksOnly(t, setup{Key: key})
+		link := s.Sim.AddPaymentLink(sim.PaymentLink{})
+		s.Vars["PAIDONCE_IGNORE"] = " price_other, " + link
+		s.Restart()
+		s.Play(s.Sim.Checkout(sim.Checkout{Link: link}))
+		s.wantVerdict(verdict{apart: true, never: "."})
+		wantText(t, s.Run("sources", "accept", link).Stderr, "PAIDONCE_IGNORE")
+	})
+}
+
+func TestBothOrdersShowTheAdviceOnADuplicate(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{})
+	first := s.Play(s.Sim.Pay(sim.Payment{Amount: 3000, OrderID: "7"}))
+	second := s.Play(s.Sim.Pay(sim.Payment{Amount: 7000, OrderID: "7"}))
+	for _, payment := range []string{first.PaymentIntent, second.PaymentIntent} {
+		wantText(t, s.Run("orders", payment).Stdout, "The amounts differ")
+	}
+}
+
 // asReleased makes the stored sales look as the released version left them, which read none of these fields.
 func (s *testShop) asReleased() {
 	s.exec(`UPDATE sales SET facts = json_remove(facts, '$.marks', '$.apart', '$.context', '$.told.screened')`,

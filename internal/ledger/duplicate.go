@@ -138,8 +138,11 @@ func (c *change) duplicateAdvice() string {
 	original := c.original.order()
 	paidTwice := fmt.Sprintf("A buyer paid %s a second time for the same purchase.", o.Total)
 	var cancel string
-	if renews(s.Subscription()) && renews(c.original.Subscription()) {
-		cancel = fmt.Sprintf(" The second subscription, %s, is still live: cancel it at Stripe, or it will bill them again.", o.Subscription)
+	// If the first subscription has been stopped, the owner may mean to keep the second.
+	firstStopped := c.original.Subscription() != nil && !renews(c.original.Subscription())
+	if renews(s.Subscription()) && (!firstStopped || o.Status != Duplicate) {
+		cancel = fmt.Sprintf(" The second subscription, %s, is still live: cancel it at Stripe, or it will bill them again.",
+			o.Subscription)
 	}
 	firstReturned := original.Status == Refunded || original.Status == ChargedBack
 
@@ -163,6 +166,13 @@ func (c *change) duplicateAdvice() string {
 			paidTwice, o.Total.Currency.Of(original.AmountRefunded), cancel)
 	}
 	return paidTwice + " Refund this payment at Stripe, or fulfil it too." + cancel
+}
+
+// DuplicatesOf returns the sales of the first few orders that are held as duplicates of a sale's order.
+func DuplicatesOf(q db.Querier, sale int64) ([]int64, error) {
+	sales, err := db.All(q, db.Self[int64], `SELECT sale FROM orders WHERE status <> 'paid' AND status = 'duplicate'
+		AND duplicate_of = (SELECT id FROM orders WHERE sale = ?) ORDER BY created LIMIT 5`, sale)
+	return sales, db.Wrap(err, "list the duplicates of sale %d", sale)
 }
 
 // renews reports whether a subscription is live and will bill again. It may be nil.

@@ -55,7 +55,7 @@ func (c *change) whyNoOrder() string {
 		return "the credit note is kept, and joins its order if one appears"
 	case len(s.Refunds) > 0 || s.EventsSeen.Refund:
 		return "the refund is kept, and joins its order if one appears"
-	case p != nil && p.ID == p.PaymentIntent:
+	case p != nil && p.ID == p.PaymentIntent && p.Invoice == "":
 		return "the payment names no order, so it is kept as unmatched until a Checkout Session or invoice names it. " +
 			"To make a direct payment an order, give it metadata.order_id, as in: " +
 			"stripe trigger payment_intent.succeeded --add payment_intent:metadata.order_id=order-1"

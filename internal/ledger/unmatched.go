@@ -35,6 +35,9 @@ func (s *sale) unmatched() *UnmatchedPayment {
 		payment = &s.invoice().Object
 		reason = "This paid invoice names no payment, so it may belong to a Checkout Session. " +
 			"It becomes an order when that session or an invoice_payment.paid event arrives."
+	case intent != nil && intent.Status == stripe.Succeeded && s.Links().Invoice != "":
+		payment = &intent.Object
+		reason = "This payment is for an invoice that is not known to be paid in full. It joins the invoice's order once that is."
 	case intent != nil && intent.Status == stripe.Succeeded:
 		payment = &intent.Object
 		reason = "This payment names no order: it has no metadata.order_id, and no completed Checkout Session or paid invoice names it so far."

@@ -83,8 +83,33 @@ func (r Reader) OfSale(q db.Querier, sale int64, t *timeline.Timeline) ([]Item, 
 	if err != nil {
 		return nil, err
 	}
-	open, err := describeEach(q, alerts, r.describeAlert)
+	repeats, err := duplicateAlerts(q, sale)
+	if err != nil {
+		return nil, err
+	}
+	open, err := describeEach(q, append(alerts, repeats...), r.describeAlert)
 	return append(stuck, open...), err
+}
+
+// duplicateAlerts returns the alerts about second payments of a sale, which concern the first order too.
+func duplicateAlerts(q db.Querier, sale int64) (alerts []alert.Alert, err error) {
+	duplicates, err := ledger.DuplicatesOf(q, sale)
+	if err != nil {
+		return nil, err
+	}
+	for _, duplicate := range duplicates {
+		open, err := alert.OfSale(q, duplicate)
+		if err != nil {
+			return nil, err
+		}
+		for _, a := range open {
+			if a.Kind == alert.Duplicate {
+				a.Text = "This order is the first payment, and the advice is about the second, " + a.About + ". " + a.Text
+				alerts = append(alerts, a)
+			}
+		}
+	}
+	return alerts, nil
 }
 
 // OfJobs describes jobs that are failing or dead.
