@@ -223,6 +223,12 @@ func TestAnotherAppsSaleIsKeptApart(t *testing.T) {
 				s.Checkout(sim.Checkout{}))
 		}, want: verdict{orders: "paid", paid: 1, alerts: "source", apart: true, never: "subscription"}},
 
+		{name: "its failed debit", play: func(s *sim.Stripe) (_, _ sim.Events) {
+			known := s.Pay(sim.Payment{Application: ghostApp})
+			debit := later(s, s.Checkout(sim.Checkout{Application: ghostApp, Outcome: sim.Processing}))
+			return known.Events, eventsOf(debit, s.Fail(debit.PaymentIntent))
+		}, want: verdict{alerts: "source", apart: true, never: "."}},
+
 		{name: "a sale made through our API is ours", play: func(s *sim.Stripe) (_, _ sim.Events) {
 			ours := sim.Metadata{stripe.RequestKey: "digest"}
 			sub := later(s, s.Checkout(sim.Checkout{Application: ghostApp, Items: membership(s), Metadata: ours}))
@@ -381,7 +387,7 @@ func TestCreditsAndRefundsCountOnce(t *testing.T) {
 		}, want: verdict{orders: "paid", paid: 1}},
 		{name: "paid in part, and the invoice is not known", noKey: true, play: func(s *sim.Stripe) (_, _ sim.Events) {
 			return nil, s.PayPart(bill(s).Invoice, 10000).Events
-		}, want: verdict{alerts: "unmatched", says: "not known to be paid in full"}},
+		}, want: verdict{alerts: "unmatched"}},
 		{name: "paid in part", onlyKey: true, play: func(s *sim.Stripe) (_, _ sim.Events) {
 			return nil, s.PayPart(bill(s).Invoice, 10000).Events
 		}, want: verdict{orders: "pending"}},

@@ -37,11 +37,13 @@ func (c *change) oweMail(kind outbox.MailKind, about string, amount int64, delay
 // marks the sale as having been notified of them. A silent change owes none,
 // but it still finds out what the order waits for.
 func (c *change) oweForOrder(o *Order) error {
-	ready, err := c.readyToFulfil(o)
-	if err != nil || c.silent {
+	if err := c.findCompanion(o); err != nil {
 		return err
 	}
-	if ready {
+	if c.silent || c.waitsFor != noCompanion {
+		return nil
+	}
+	if !o.Fulfilled && o.Status == Paid && c.sale.readyToFulfil() {
 		c.owePaid(o)
 	}
 	c.oweForPayment(o)

@@ -20,7 +20,7 @@ func (c *change) outcome() string {
 		parts = append(parts, order)
 	}
 	if c.waitsFor != noCompanion {
-		parts = append(parts, "order.paid waits for "+c.waitsFor.String())
+		parts = append(parts, "its messages wait for "+c.waitsFor.String())
 	}
 	return strings.Join(parts, "; ")
 }

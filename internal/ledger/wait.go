@@ -36,32 +36,29 @@ func (c companion) String() string {
 // referenceOnPayment is the habit of putting order_id on a Checkout's PaymentIntent, and not on its session.
 const referenceOnPayment = "reference_on_payment"
 
-// readyToFulfil reports whether an order is now due its order.paid. That needs
-// an event that reports the payment, or the owner's word, and nothing to wait for.
-func (c *change) readyToFulfil(o *Order) (bool, error) {
-	s := c.sale
-	if o.Fulfilled || o.Status != Paid {
-		return false, nil
-	}
-	if s.Owner.Fulfil {
-		return true, nil
-	}
+// readyToFulfil reports whether a paid order that waits for no companion can have
+// its order.paid. That needs an event that reports the payment, or the owner's word.
+func (s *sale) readyToFulfil() bool {
 	checkingOut := slices.ContainsFunc(s.Sessions, func(s *stripe.Session) bool { return s.Status == stripe.Open })
 	paymentUnnamed := s.unplacedInvoice() && s.invoice().Collected > 0
 	reported := s.EventsSeen.Paid && !checkingOut && !paymentUnnamed
-	if s.LeftToOwner || !reported && !s.Owner.Adopted {
-		return false, nil
+	return s.Owner.Fulfil || !s.LeftToOwner && (reported || s.Owner.Adopted)
+}
+
+// findCompanion sets what the order waits for, unless checkDuplicate has. An order that
+// waits has no message of any kind, since it may yet turn out to be another app's or another order.
+func (c *change) findCompanion(o *Order) (err error) {
+	if o.Fulfilled || c.sale.Owner.Fulfil {
+		c.waitsFor = noCompanion
+		return nil
 	}
-	for _, check := range []func() (companion, error){c.awaitedPayment, c.awaitedLink} {
-		if c.waitsFor != noCompanion {
-			break
-		}
-		var err error
-		if c.waitsFor, err = check(); err != nil {
-			return false, err
-		}
+	if c.waitsFor == noCompanion {
+		c.waitsFor, err = c.awaitedPayment()
 	}
-	return c.waitsFor == noCompanion, nil
+	if err == nil && c.waitsFor == noCompanion && c.sale.settled() {
+		c.waitsFor, err = c.awaitedLink()
+	}
+	return err
 }
 
 // awaitedPayment makes a Checkout Session wait for the objects that it names. They
@@ -80,8 +77,9 @@ func (c *change) awaitedPayment() (companion, error) {
 	if subscriptionToCome && itemsMatter {
 		return thePayment, nil
 	}
+	referenceToCome := paymentToCome && session.Reference() == "" && s.settled()
 	matters, err := db.Value[bool](c.tx, `SELECT EXISTS (SELECT 1 FROM sources WHERE decision <> 'accepted')
-		OR ? AND EXISTS (SELECT 1 FROM habits WHERE name = ?)`, paymentToCome && session.Reference() == "", referenceOnPayment)
+		OR ? AND EXISTS (SELECT 1 FROM habits WHERE name = ?)`, referenceToCome, referenceOnPayment)
 	if !matters {
 		return noCompanion, db.Wrap(err, "read how the account is used")
 	}
