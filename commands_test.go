@@ -41,9 +41,9 @@ func TestDemoLeavesAVisitorSomethingToSeeAndMend(t *testing.T) {
 	}()
 	wantText(t, shoptest.DemoInvitation(t, out), string(s.Config.AdminPassword))
 
+	shown := []alert.Kind{alert.Dispute, alert.Duplicate, alert.Dead, alert.Failing, alert.Refused, alert.Unmatched}
 	for _, kind := range alert.Kinds() {
-		expected := !slices.Contains([]alert.Kind{alert.SettingMissing, alert.Unfulfilled, alert.RefundFailed, alert.DisputeLost, alert.FulfilledTwice, alert.CatchUp,
-			alert.DiskFull, alert.DiskLow, alert.ReplicaBehind, alert.Erasure}, kind)
+		expected := slices.Contains(shown, kind)
 		if open := s.OpenAlerts(kind); (len(open) == 1) != expected {
 			t.Errorf("the %s alerts are %v", kind, open)
 		}
