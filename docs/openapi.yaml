@@ -292,7 +292,7 @@ components:
         One purchase. amount = amount_subtotal - amount_discount + amount_shipping + amount_tax - amount_tax_included
         - amount_credited - amount_from_balance - amount_uncaptured. The first four are null if Stripe did not say, and
         the last four are left out when they are zero.
-      required: [id, status, amount, currency, amount_refunded, fulfilled, duplicate_of, email, name, reference, client_reference_id, customer, payment_intent, checkout_session, invoice, subscription, items, shipping, metadata, refunds, disputes, paid_at, amount_subtotal, amount_discount, amount_shipping, amount_tax, presentment, custom_fields, billing, phone, tax_ids, description, shipping_rate, payment_link, invoice_number, livemode, created]
+      required: [id, status, amount, currency, amount_refunded, fulfilled, duplicate_of, email, name, reference, client_reference_id, customer, payment_intent, checkout_session, invoice, subscription, items, shipping, metadata, refunds, disputes, benefits, paid_at, amount_subtotal, amount_discount, amount_shipping, amount_tax, presentment, custom_fields, billing, phone, tax_ids, description, shipping_rate, payment_link, invoice_number, livemode, created]
       properties:
         id: {type: string}
         status: {$ref: "#/components/schemas/OrderStatus"}
@@ -315,6 +315,7 @@ components:
         metadata: {$ref: "#/components/schemas/Metadata"}
         refunds: {type: array, items: {$ref: "#/components/schemas/OrderRefund"}}
         disputes: {type: array, items: {$ref: "#/components/schemas/Dispute"}}
+        benefits: {$ref: "#/components/schemas/Benefits"}
         billing_reason: {type: string, description: Of its invoice}
         period_end: {type: integer, format: int64, description: The end of what its invoice pays for}
         proration: {type: boolean, description: Its invoice only adjusts a period already billed}
@@ -382,6 +383,50 @@ components:
         invoice_number: {type: string, nullable: true}
         livemode: {type: boolean}
         created: {type: integer, format: int64}
+    Benefits:
+      type: object
+      description: >-
+        What an order gives from order.paid on. A benefit that has ended stays in its list. A subscription's licence and
+        files are on the subscription and on its first order, and each of its orders has that period's credits.
+      required: [credits, licenses, files]
+      properties:
+        credits: {type: array, items: {$ref: "#/components/schemas/Credit"}}
+        licenses: {type: array, items: {$ref: "#/components/schemas/License"}}
+        files: {type: array, items: {$ref: "#/components/schemas/File"}}
+    BenefitStatus:
+      type: string
+      enum: [active, frozen, ended]
+      description: It is frozen until a chargeback is decided
+    Credit:
+      type: object
+      required: [unit, amount, amount_granted, expires_at, price, status, reason]
+      properties:
+        unit: {type: string}
+        amount: {type: number, format: double, description: "After refunds, whether or not it has been spent"}
+        amount_granted: {type: number, format: double}
+        expires_at: {type: integer, format: int64, nullable: true}
+        price: {type: string, nullable: true, description: Null if it was declared for the whole order}
+        status: {$ref: "#/components/schemas/BenefitStatus"}
+        reason: {$ref: "#/components/schemas/Denial"}
+    License:
+      type: object
+      required: [id, key, devices, products, plans, status, reason]
+      properties:
+        id: {type: string, description: It stays the same when the key is replaced}
+        key: {type: string}
+        devices: {type: integer, format: int64, nullable: true, description: Null if unlimited}
+        products: {type: array, items: {type: string}}
+        plans: {type: array, items: {type: string}, description: The lookup keys and IDs of its prices}
+        status: {$ref: "#/components/schemas/BenefitStatus"}
+        reason: {$ref: "#/components/schemas/Denial"}
+    File:
+      type: object
+      required: [name, url, status, reason]
+      properties:
+        name: {type: string}
+        url: {type: string, nullable: true, description: "Of a link. A file that was uploaded is downloaded from the buyer's page."}
+        status: {$ref: "#/components/schemas/BenefitStatus"}
+        reason: {$ref: "#/components/schemas/Denial"}
     Item:
       type: object
       required: [description, price, plan, product, quantity, amount]
@@ -454,7 +499,7 @@ components:
         created: {type: integer, format: int64}
     Subscription:
       type: object
-      required: [id, status, access, access_until, no_access_reason, customer, email, name, client_reference_id, plan, quantity, interval, interval_count, items, currency, discount, current_period_start, current_period_end, trial_end, pause_collection, cancel_at, ended_at, past_due_since, metadata, livemode, created]
+      required: [id, status, access, access_until, no_access_reason, customer, email, name, client_reference_id, plan, quantity, interval, interval_count, items, currency, discount, current_period_start, current_period_end, trial_end, pause_collection, cancel_at, ended_at, past_due_since, benefits, metadata, livemode, created]
       properties:
         id: {type: string}
         status: {type: string, description: "Stripe's"}
@@ -470,6 +515,7 @@ components:
         interval: {type: string, nullable: true, description: "Of the first item: day, week, month or year"}
         interval_count: {type: integer, format: int64, nullable: true, description: How many intervals a period lasts}
         items: {type: array, items: {$ref: "#/components/schemas/SubscriptionItem"}}
+        benefits: {$ref: "#/components/schemas/Benefits"}
         currency: {type: string}
         discount:
           type: object

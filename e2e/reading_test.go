@@ -113,7 +113,6 @@ func TestOrderNeedsNoneOfTheOptionalReads(t *testing.T) {
 	faults := map[string]stripesim.Fault{
 		"forbidden": stripesim.Forbidden,
 		"missing":   stripesim.Missing,
-		"failing":   stripesim.ErrorBefore,
 	}
 	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {

@@ -13,10 +13,6 @@ import (
 	"paidonce/internal/stripe/client"
 )
 
-// catalogueAttempts is how often an event's work may fail before it goes on without the prices and products that
-// Stripe cannot answer for. An order is worth a short wait for its plan's name, but not a long one.
-const catalogueAttempts = 2
-
 // current returns the state at Stripe of the sale that an event is about. It does not read the sale if the ledger
 // already holds a state that was fetched after the event happened.
 func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*stripe.Objects, error) {
@@ -45,8 +41,8 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 			return nil, err
 		}
 		objects.ReadAfter(subject.AsOf)
-		err = p.Stripe.Catalogue(ctx, objects, Uncatalogued(p.DB.Read(ctx)))
-		if err != nil && j.Attempts < catalogueAttempts {
+		// The order waits for its products, because their metadata says what it gives.
+		if err := p.Stripe.Catalogue(ctx, objects, Uncatalogued(p.DB.Read(ctx))); err != nil {
 			return nil, err
 		}
 	}

@@ -47,6 +47,7 @@ func (c *change) alerts() []alert.Alert {
 	if o := c.after.order; o != nil {
 		found.ofFulfilment(o)
 		found.ofLatePayment(o)
+		found.ofDeclarations(o)
 	}
 	if twin := c.twin; twin != nil {
 		found.add(alert.SecondSubscription, c.after.subscription.ID,
@@ -152,6 +153,13 @@ func (c *concerns) ofLatePayment(o *Order) {
 	}
 	c.add(alert.PaidAfterEnd, stripe.ID(o.ID), "A buyer paid %s for the subscription %s after it had ended. That does not "+
 		"start it again. Unless they owed this for the past, refund it or give them a new subscription.", o.Total, state.ID)
+}
+
+// ofDeclarations tells of a benefit that the buyer has paid for and not had.
+func (c *concerns) ofDeclarations(o *Order) {
+	if faults := c.sale.unreadableDeclarations(); faults != "" && o.Fulfilled && o.Denial() == "" {
+		c.add(alert.Declaration, stripe.ID(o.ID), "%s", faults)
+	}
 }
 
 // paymentIsNews reports whether the owner should hear of a payment, which may be an old one that an import brought.

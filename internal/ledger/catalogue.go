@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"paidonce/internal/db"
+	"paidonce/internal/ledger/declaration"
 	"paidonce/internal/stripe"
 )
 
@@ -20,6 +21,9 @@ type knownPrice struct {
 
 	// Whole is set once the price itself has been seen, and not only an item or a plan that names it.
 	Whole bool `json:"whole,omitzero"`
+
+	// Declares is set once it has been seen to declare a benefit. Only then is its metadata's history read.
+	Declares bool `json:"declares,omitzero"`
 
 	// Plan is the earliest lookup key that it was seen with. A shop raises a price by moving
 	// its key to a new one, and those who subscribe to the old one must keep their plan.
@@ -33,6 +37,8 @@ type knownProduct struct {
 
 	// Whole is set once the product itself has been seen. Until then its name comes from a line's description.
 	Whole bool `json:"whole,omitzero"`
+
+	Declares bool `json:"declares,omitzero"` // as for a price
 }
 
 func loadPrice(q db.Querier, id stripe.ID) (knownPrice, error) {
@@ -88,6 +94,7 @@ func (p knownPrice) merge(seen knownPrice) knownPrice {
 	if p.ID == "" || supersedes(seen.Whole, seen.AsOf, p.Whole, p.AsOf) {
 		merged.Price, merged.Whole = seen.Price, seen.Whole
 	}
+	merged.Declares = p.Declares || declaration.In(seen.Metadata) != nil
 	// Only a read has the other currencies, so a newer payload does not take them away.
 	if len(merged.Options) == 0 {
 		merged.Options = maps.Clone(p.Options)
@@ -109,27 +116,28 @@ func supersedes(whole bool, asOf stripe.Stamp, knownWhole bool, known stripe.Sta
 	return asOf.Micro >= known.Micro
 }
 
-func rememberPrice(tx *db.Tx, seen knownPrice) (changed stripe.ID, err error) {
+func rememberPrice(tx *db.Tx, seen knownPrice) (changed []dependency, err error) {
 	old, err := loadPrice(tx, seen.ID)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	p := old.merge(seen)
 	if reflect.DeepEqual(p, old) && !seen.Whole {
-		return "", nil
+		return nil, nil
 	}
 	err = tx.Exec(`INSERT INTO prices (id, facts) VALUES (?, ?) ON CONFLICT DO UPDATE SET facts = excluded.facts`,
 		p.ID, db.JSON{V: p})
 	if err != nil {
-		return "", db.Wrap(err, "remember price %s", p.ID)
+		return nil, db.Wrap(err, "remember price %s", p.ID)
 	}
 	if p.Plan != old.Plan || p.Whole != old.Whole || p.Billed != old.Billed || !maps.Equal(p.Options, old.Options) {
-		changed = p.ID
+		changed = append(changed, dependency(p.ID))
 	}
 	if !seen.Whole {
 		return changed, nil
 	}
-	return changed, rememberMetadata(tx, p.ID, edit{seen.AsOf.Time(), seen.Metadata}, edit{p.AsOf.Time(), p.Metadata})
+	edited, err := rememberEdit(tx, p.ID, p.Declares, edit{seen.AsOf.Time(), seen.Metadata}, edit{p.AsOf.Time(), p.Metadata})
+	return append(changed, edited...), err
 }
 
 // productInLine finds the product's name in the description that Stripe writes for a subscription's
@@ -160,26 +168,42 @@ func productsIn(objects *stripe.Objects) []knownProduct {
 	return products
 }
 
-func rememberProduct(tx *db.Tx, seen knownProduct) (changed stripe.ID, err error) {
-	p, err := loadProduct(tx, seen.ID)
+func rememberProduct(tx *db.Tx, seen knownProduct) (changed []dependency, err error) {
+	old, err := loadProduct(tx, seen.ID)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	if supersedes(seen.Whole, seen.AsOf, p.Whole, p.AsOf) && !reflect.DeepEqual(seen, p) {
-		if seen.Name != p.Name {
-			changed = seen.ID
-		}
+	p := old
+	if supersedes(seen.Whole, seen.AsOf, old.Whole, old.AsOf) {
 		p = seen
+	}
+	p.Declares = old.Declares || declaration.In(seen.Metadata) != nil
+	if !reflect.DeepEqual(p, old) {
 		err := tx.Exec(`INSERT INTO products (id, facts) VALUES (?, ?) ON CONFLICT DO UPDATE SET facts = excluded.facts`,
 			p.ID, db.JSON{V: p})
 		if err != nil {
-			return "", db.Wrap(err, "remember product %s", p.ID)
+			return nil, db.Wrap(err, "remember product %s", p.ID)
 		}
+	}
+	if p.Name != old.Name {
+		changed = append(changed, dependency(p.ID))
 	}
 	if !seen.Whole {
 		return changed, nil
 	}
-	return changed, rememberMetadata(tx, p.ID, edit{seen.AsOf.Time(), seen.Metadata}, edit{p.AsOf.Time(), p.Metadata})
+	edited, err := rememberEdit(tx, p.ID, p.Declares, edit{seen.AsOf.Time(), seen.Metadata}, edit{p.AsOf.Time(), p.Metadata})
+	return append(changed, edited...), err
+}
+
+// rememberEdit records a sighting of a price's or product's metadata. If that alters
+// its declarations, it returns what the sales depend on that the edit may reach.
+func rememberEdit(tx *db.Tx, id stripe.ID, declares bool, seen, newest edit) (edited []dependency, err error) {
+	if declares {
+		if edited, err = noteDeclarations(tx, id, seen); err != nil {
+			return nil, err
+		}
+	}
+	return edited, rememberMetadata(tx, id, seen, newest)
 }
 
 // An edit is a price's or product's metadata as it was seen at a time.

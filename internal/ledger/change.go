@@ -25,6 +25,10 @@ type change struct {
 
 	others
 
+	benefits      Benefits     // all that the sale gives
+	benefitsEnded bool         // it gave something, and now gives nothing
+	edited        []dependency // the declarations that this change shows an edit of
+
 	unlisted []stripe.ID // the IDs that sale_ids does not hold yet
 	before   view        // zero for a new sale
 	after    view
@@ -113,6 +117,9 @@ func (c *change) commit() error {
 		}
 		c.followInheritance(o)
 	}
+	if err := c.deriveBenefits(); err != nil {
+		return err
+	}
 	subscriptionChanged := c.oweSubscription()
 	if err := c.findTwins(); err != nil {
 		return err
@@ -137,6 +144,9 @@ func (c *change) commit() error {
 		return err
 	}
 	if err := c.alertOwner(isNew); err != nil {
+		return err
+	}
+	if err := c.grant(); err != nil {
 		return err
 	}
 	if err := c.passOn(); err != nil {

@@ -36,6 +36,7 @@ func (s *sale) dependencies() []dependency {
 			all = append(all, dependency(s.listingOf(item.Price).Product))
 		}
 	}
+	all = append(all, s.Benefits.Waiting...)
 	all = append(all, dependency(s.continues()))
 	if state := s.Subscription(); state != nil {
 		all = append(all, dependency(state.Buyer.Customer))
@@ -49,7 +50,7 @@ func (s *sale) dependencies() []dependency {
 
 // readContext brings the sale's context up to date.
 func (c *change) readContext() error {
-	for _, read := range []func() error{c.readListings, c.readInheritance, c.readSubscriber, c.readAccess} {
+	for _, read := range []func() error{c.readListings, c.readInheritance, c.readSubscriber, c.readAccess, c.readDeclarations} {
 		if err := read(); err != nil {
 			return err
 		}

@@ -4,7 +4,8 @@
 // Objects that name one another are kept together as a sale. Every change
 // merges new states into the sale and derives the rest afresh. To read the
 // rules, see events.go (which events count), rules.go (orders and their
-// status), movements.go (money entries), messages.go (who is told what) and
+// status), movements.go (money entries), benefits.go (what an order gives),
+// messages.go (who is told what) and
 // alerts.go (what the owner sees).
 package ledger
 
@@ -29,6 +30,9 @@ type Ledger struct {
 	// Joined is called when two sales turn out to be one, so that packages
 	// which keep rows about a sale can move them to the one that remains.
 	Joined func(tx *db.Tx, from, to int64) error
+
+	// Granted is called after each change of a sale that gives something, or has just ceased to.
+	Granted func(tx *db.Tx, g Grant) error
 }
 
 func (l *Ledger) sinceInstall(t stripe.Time) bool { return t > l.Installed }

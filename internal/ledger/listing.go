@@ -16,6 +16,9 @@ type listing struct {
 	Billed   stripe.Billed   `json:"billed,omitzero" erase:"keep"`
 	Interval stripe.Interval `json:"interval,omitzero"`
 
+	Metered  bool `json:"metered,omitzero"`
+	Declares bool `json:"declares,omitzero"` // it or its product has declared a benefit at some time
+
 	// Cost is what the subscription's item with this price costs, or nil if the price does not say.
 	Cost *int64 `json:"cost,omitzero" erase:"keep"`
 }
@@ -47,12 +50,14 @@ func (c *change) readListings() error {
 			Plan:     price.Plan,
 			Billed:   price.Billed,
 			Interval: price.Interval,
+			Metered:  price.Metered,
 			Cost:     s.costOf(&price.Price),
 		}
 		product, err := loadProduct(c.tx, l.Product)
 		if err != nil {
 			return err
 		}
+		l.Declares = price.Declares || product.Declares
 		if item.Description == "" || len(s.Subscriptions) > 0 {
 			l.Name = product.Name
 		}

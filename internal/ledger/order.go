@@ -79,6 +79,7 @@ type Details struct {
 	Metadata      stripe.Metadata  `json:"metadata"`
 	Refunds       []Refund         `json:"refunds" erase:"keep"`
 	Disputes      []Dispute        `json:"disputes" erase:"keep"`
+	Benefits      Benefits         `json:"benefits" erase:"keep"`
 	BillingReason stripe.Text      `json:"billing_reason,omitzero" erase:"keep"` // of its invoice
 	PeriodEnd     stripe.Time      `json:"period_end,omitzero"`                  // of what an invoice pays for
 	Proration     bool             `json:"proration,omitzero"`                   // its invoice only adjusts a period already billed

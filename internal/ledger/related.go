@@ -49,17 +49,15 @@ func remember(tx *db.Tx, seen ...*stripe.Objects) ([]dependency, error) {
 	return changed, nil
 }
 
-// rememberEach stores states with a function that returns the ID of one that matters, and otherwise "".
-func rememberEach[T any](tx *db.Tx, states []T, store func(*db.Tx, T) (stripe.ID, error)) ([]dependency, error) {
+// rememberEach stores states with a function that returns what each one changes.
+func rememberEach[T any](tx *db.Tx, states []T, store func(*db.Tx, T) ([]dependency, error)) ([]dependency, error) {
 	var changed []dependency
 	for _, state := range states {
-		id, err := store(tx, state)
+		more, err := store(tx, state)
 		if err != nil {
 			return nil, err
 		}
-		if id != "" {
-			changed = append(changed, dependency(id))
-		}
+		changed = append(changed, more...)
 	}
 	return changed, nil
 }

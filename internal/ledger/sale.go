@@ -32,6 +32,8 @@ type sale struct {
 	Context     saleContext `json:"context,omitzero"`
 	PausedUntil stripe.Time `json:"paused_until,omitzero"` // see notePauses
 
+	Benefits benefitFacts `json:"benefits,omitzero"`
+
 	RefundedTotals []refundedTotal `json:"refunded_totals,omitempty"`
 	Fees           feeFacts        `json:"fees,omitzero"`
 
@@ -58,6 +60,7 @@ func (s *sale) absorb(other *sale) {
 	s.EventsSeen = s.EventsSeen.merge(other.EventsSeen)
 	s.RefundedTotals = mergeTotals(s.RefundedTotals, other.RefundedTotals...)
 	s.Fees = s.Fees.merge(other.Fees)
+	s.Benefits = s.Benefits.merge(other.Benefits)
 	s.Notified = s.Notified.merge(other.Notified)
 	s.Marks = s.Marks.merge(other.Marks)
 	s.Apart.Owed = s.Apart.Owed || other.Apart.Owed

@@ -105,8 +105,7 @@ func (c *change) readAccess() error {
 		return err
 	}
 	// A session is older than the first period, and without its invoice has no end.
-	renewed := state.PeriodStart > state.Created
-	forEarlierPeriod := renewed && b.periodEnd <= state.PeriodStart && b.created < state.PeriodStart
+	forEarlierPeriod := renewed(state) && b.periodEnd <= state.PeriodStart && b.created < state.PeriodStart
 	// A shop that waives an invoice by hand, with no pause, gives the period away.
 	waived := b.unpaid == CollectionPaused && state.Pause.Behavior == "" && s.PausedUntil <= b.created
 

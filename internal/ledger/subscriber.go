@@ -166,21 +166,21 @@ func customerContact(q db.Querier, id stripe.ID) (contact, error) {
 }
 
 // rememberCustomer keeps a customer's newest email and name, unless the owner has erased them.
-func rememberCustomer(tx *db.Tx, seen *stripe.Customer) (changed stripe.ID, err error) {
+func rememberCustomer(tx *db.Tx, seen *stripe.Customer) (changed []dependency, err error) {
 	if seen.Email == "" && seen.Name == "" {
-		return "", nil // Stripe keeps only the ID of a deleted customer
+		return nil, nil // Stripe keeps only the ID of a deleted customer
 	}
 	erased, err := isErasedCustomer(tx, seen)
 	if erased || err != nil {
-		return "", err
+		return nil, err
 	}
 	written, err := tx.Change(`INSERT INTO customers (id, as_of_us, email, name, email_key) VALUES (?1, ?2, ?3, ?4, ?5)
 		ON CONFLICT DO UPDATE SET as_of_us = ?2, email = ?3, name = ?4, email_key = ?5 WHERE ?2 >= as_of_us`,
 		seen.ID, seen.AsOf.Micro, db.Null(seen.Email), db.Null(seen.Name), db.Null(Fold(seen.Email)))
 	if written == 0 {
-		return "", db.Wrap(err, "remember customer %s", seen.ID)
+		return nil, db.Wrap(err, "remember customer %s", seen.ID)
 	}
-	return seen.ID, nil
+	return []dependency{dependency(seen.ID)}, nil
 }
 
 // isErasedCustomer reports whether the owner erased a customer, or has erased their address since this state.

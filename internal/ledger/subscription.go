@@ -33,6 +33,7 @@ type Subscription struct {
 	CancelAt           stripe.Time        `json:"cancel_at"`
 	EndedAt            stripe.Time        `json:"ended_at"`
 	PastDueSince       stripe.Time        `json:"past_due_since"`
+	Benefits           Benefits           `json:"benefits" erase:"keep"` // its licence and files; its orders give the credits
 	Metadata           stripe.Metadata    `json:"metadata"`
 	Livemode           bool               `json:"livemode"`
 	Created            stripe.Time        `json:"created"`

@@ -63,6 +63,10 @@ func ClaimMode(tx *db.Tx, c *config.Config) error {
 
 // Install records the first run of a server. Nobody is told of what happened before it.
 func Install(tx *db.Tx) error {
+	// The secret is made before it is needed, so that every backup from now on has it.
+	if _, err := EnsureSecret(tx); err != nil {
+		return err
+	}
 	err := tx.Exec(`UPDATE shop SET installed = ? WHERE installed IS NULL`, tx.Now.Unix())
 	return db.Wrap(err, "record the install")
 }

@@ -14,6 +14,7 @@ const (
 	Duplicate          Kind = "duplicate"           // the order's ID
 	FulfilledTwice     Kind = "fulfilled_twice"     // the order's ID
 	Unfulfilled        Kind = "unfulfilled"         // the order's ID
+	Declaration        Kind = "declaration"         // the order's ID
 	Unmatched          Kind = "unmatched"           // the payment's ID
 	RefundFailed       Kind = "refund_failed"       // the refund's ID
 	Dead               Kind = "dead"                // the job's key
@@ -46,6 +47,7 @@ var kinds = []struct {
 	{Dead, "Some work has stopped"},
 	{Failing, "Some work keeps failing"},
 	{Unfulfilled, "A paid order was never fulfilled"},
+	{Declaration, "A buyer has not had all that they paid for"},
 	{RefundFailed, "A refund failed"},
 	{DisputeLost, "A dispute was lost"},
 	{CatchUp, "Events from Stripe went missing"},
