@@ -365,6 +365,25 @@ func TestFeesAreReadInBulkAndOnlyWhileMissing(t *testing.T) {
 	s.wantRows(fresh, "entries", "entry_totals")
 }
 
+func TestAnImportIsDatedByItsBalanceTransactions(t *testing.T) {
+	t.Parallel()
+	s := webhooksOnly(t, setup{Key: true})
+	s.Sim.SetFault(nil)
+	start := s.goBack(60)
+	r := s.sale(sim.Payment{Outcome: sim.Processing})
+	s.Sim.Advance(3 * oneDay)
+	s.Sim.Settle(r.PaymentIntent)
+	s.Sim.Advance(oneDay)
+	refund := s.Sim.Refund(r.PaymentIntent, 500).Refund
+	s.Sim.Advance(9 * oneDay)
+	s.Sim.FailRefund(refund)
+
+	s.Run("import")
+	s.readFees()
+	s.wantEntries(r.PaymentIntent, start, "3 sale 2000 0", "4 refund -500 0", "13 refund_failed 500 0")
+	wantEqual(t, "paid_at", s.OrderOf(r.PaymentIntent).PaidAt, s.entriesOf(r.PaymentIntent)[0].At)
+}
+
 func TestAFeeThatNeverComesIsGivenUp(t *testing.T) {
 	t.Parallel()
 	s := webhooksOnly(t, setup{Key: true})

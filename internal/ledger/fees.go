@@ -27,6 +27,17 @@ func (f feeFacts) merge(other feeFacts) feeFacts {
 	return feeFacts{Transactions: all, GivenUp: max(f.GivenUp, other.GivenUp)}
 }
 
+// incomingAt returns when Stripe booked the money that a charge brought in or a
+// failed refund brought back, or zero. It dates what an import has no event for.
+func (f feeFacts) incomingAt(source stripe.ID) stripe.Time {
+	for _, t := range f.Transactions {
+		if t.Source == source && t.Amount.Amount > 0 {
+			return t.Created
+		}
+	}
+	return 0
+}
+
 // fees returns a movement for each fee, and marks the movements whose fee is still
 // unknown. An object's first balance transaction is for its first movement, and so on.
 func (s *sale) fees(moves []*movement) (fees []*movement) {
@@ -90,15 +101,23 @@ func (l *Ledger) GiveUpFee(tx *db.Tx, m MissingFee) error {
 	return l.addFeeFacts(tx, seq, feeFacts{GivenUp: m.At})
 }
 
-// addFeeFacts changes nothing that anyone is told of, so it derives only the entries afresh.
+// addFeeFacts changes nothing that anyone is told of, so it derives only the entries and paid_at afresh.
 func (l *Ledger) addFeeFacts(tx *db.Tx, seq int64, facts feeFacts) error {
 	s, err := loadSale(tx, seq)
 	if err != nil {
 		return err
 	}
+	paidAt := s.paidAt()
 	s.Fees = s.Fees.merge(facts)
 	if err := tx.Exec(`UPDATE sales SET facts = ? WHERE seq = ?`, db.JSON{V: s}, seq); err != nil {
 		return fmt.Errorf("save the fees of sale %d: %w", seq, err)
+	}
+	if s.paidAt() != paidAt {
+		err := tx.Exec(`UPDATE orders SET details = json_set(details, '$.paid_at', ?)
+			WHERE sale = ? AND details ->> 'paid_at' IS NOT NULL`, s.paidAt(), seq)
+		if err != nil {
+			return fmt.Errorf("date the order of sale %d: %w", seq, err)
+		}
 	}
 	return replaceEntries(tx, seq, s.entries(l.Installed))
 }

@@ -69,7 +69,8 @@ func (s *sale) payments() (moves []*movement) {
 		if at == 0 && len(known) == 1 && rest <= 0 {
 			at = s.settledAt()
 		}
-		m := s.move(SaleEntry, p.amount, cmp.Or(at, p.reported, p.charged, p.begun), cmp.Or(p.charge, p.id))
+		at = cmp.Or(at, p.reported, s.Fees.incomingAt(p.charge), p.charged, p.begun)
+		m := s.move(SaleEntry, p.amount, at, cmp.Or(p.charge, p.id))
 		m.OutsideStripe = p.outside
 		if p.charge != "" {
 			m.since = earliest(m.At, cmp.Or(p.charged, p.begun))

@@ -64,7 +64,7 @@ func (s *sale) repayments(installed stripe.Time) (moves []*movement) {
 		m := repay(r.Total.Amount, cmp.Or(r.Created, r.AsOf.Time()), r.ID)
 		m.since = m.At
 		if r.Undone() {
-			undo(m, undoneAt(r, installed))
+			undo(m, s.undoneAt(r, installed))
 		}
 	}
 	for _, note := range s.CreditNotes {
@@ -116,10 +116,10 @@ func (s *sale) firstPaidAt() stripe.Time {
 
 // undoneAt returns when a refund failed. If nothing says, that was when it was
 // first seen to have failed, unless it is an old one that an import brought.
-func undoneAt(r *stripe.Refund, installed stripe.Time) stripe.Time {
-	switch {
-	case r.When.Undone != 0:
-		return r.When.Undone
+func (s *sale) undoneAt(r *stripe.Refund, installed stripe.Time) stripe.Time {
+	switch known := cmp.Or(r.When.Undone, s.Fees.incomingAt(r.ID)); {
+	case known != 0:
+		return known
 	case r.AsOf.Fetched && r.Created <= installed:
 		return r.Created
 	}
