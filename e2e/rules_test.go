@@ -325,6 +325,10 @@ func TestOrderPaidWaitsForWhatCouldChangeIt(t *testing.T) {
 			direct := s.Pay(sim.Payment{Amount: 500, OrderID: "7", Buyer: sim.Buyer{Customer: sub.Customer}})
 			return nil, append(sub.Events.Only("invoice.paid"), direct.Events...)
 		}, want: verdict{orders: "paid paid", paid: 2}},
+		{name: "a failure that waits is shown", noKey: true, play: func(s *sim.Stripe) (_, _ sim.Events) {
+			debit := s.Checkout(sim.Checkout{Outcome: sim.Processing})
+			return wooPayment(s, "1").Events, s.Fail(debit.PaymentIntent).Events.Only("checkout.session.async_payment_failed")
+		}, want: verdict{orders: "failed", alerts: "source unfulfilled", apart: true, says: "still waiting", never: "."}},
 		{name: "a wait that lasts is shown", noKey: true, play: func(s *sim.Stripe) (_, _ sim.Events) {
 			return wooPayment(s, "1").Events, s.Checkout(sim.Checkout{}).Events.Only("checkout.session.completed")
 		}, want: verdict{orders: "paid", alerts: "source unfulfilled", apart: true, says: "still waiting"}},
@@ -387,7 +391,7 @@ func TestCreditsAndRefundsCountOnce(t *testing.T) {
 		}, want: verdict{orders: "paid", paid: 1}},
 		{name: "paid in part, and the invoice is not known", noKey: true, play: func(s *sim.Stripe) (_, _ sim.Events) {
 			return nil, s.PayPart(bill(s).Invoice, 10000).Events
-		}, want: verdict{alerts: "unmatched"}},
+		}, want: verdict{alerts: "unmatched", says: "not known to be paid in full"}},
 		{name: "paid in part", onlyKey: true, play: func(s *sim.Stripe) (_, _ sim.Events) {
 			return nil, s.PayPart(bill(s).Invoice, 10000).Events
 		}, want: verdict{orders: "pending"}},

@@ -215,6 +215,13 @@ func TestAFailureMailGoesOnlyToABuyerWhoCanStillPay(t *testing.T) {
 				if sent := count(`SELECT count(*) FROM mails WHERE kind = ? AND state = 'sent'`, outbox.FailureNotice); sent != c.sent {
 					t.Errorf("%d failure notices were sent, want %d", sent, c.sent)
 				}
+				for _, m := range s.SMTP.Accepted() {
+					if strings.Contains(m.Subject, "did not go through") {
+						sale := must(db.Value[int64](s.Read(), `SELECT sale FROM mails WHERE kind = ?`, outbox.FailureNotice))
+						page := must(ledger.ObjectsOf(s.Read(), sale)).Invoices[0].PayURL
+						wantText(t, m.Text, "https://", string(page))
+					}
+				}
 			})
 		})
 	}

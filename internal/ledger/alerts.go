@@ -105,6 +105,10 @@ func (c *concerns) ofUnmatched() {
 	}
 	a := c.add(alert.Unmatched, p.ID,
 		"%s came in, and nothing says which order it is for. Make an order of it if the buyer is owed something.", p.Total)
+	if p.Invoice != "" && p.Invoice != p.ID {
+		a.Text = fmt.Sprintf("%s came in for the invoice %s, which is not known to be paid in full. "+
+			"Nothing is fulfilled until it is, unless you make an order of this payment.", p.Total, p.Invoice)
+	}
 	a.MailAt = c.tx.Now.Add(patience)
 }
 
@@ -117,6 +121,13 @@ func (c *concerns) ofFulfilment(o *Order) {
 	}
 	if advice := c.duplicateAdvice(); advice != "" {
 		c.add(alert.Duplicate, id, "%s", advice)
+		return
+	}
+	if c.waitsFor != noCompanion && o.Status != Paid && o.Status != Pending && o.Status != Canceled {
+		a := c.add(alert.Unfulfilled, id, "An order of %s has the status %s, but your shop has not been told. "+
+			"It is still waiting for %s.", o.Total, o.Status, c.waitsFor)
+		a.ShowAt = c.tx.Now.Add(patience)
+		a.MailAt = a.ShowAt
 		return
 	}
 	if o.Status != Paid || o.Fulfilled {
