@@ -69,6 +69,19 @@ func TestCasePresentmentAndCustomFieldsAreShown(t *testing.T) {
 	})
 }
 
+func TestTheAppHearsOfAnAnswerThatComesAfterOrderPaid(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{})
+	r := s.Sim.Checkout(sim.Checkout{
+		PaymentOrderID: "order-1",
+		CustomFields:   []sim.CustomField{{Key: "engraving", Value: "For Zoë"}},
+	})
+	s.Play(sim.Result{Events: r.Events.Only("charge.succeeded", "payment_intent.succeeded")})
+	s.Play(r)
+	s.WantMessages(outbox.OrderPaid, outbox.OrderUpdated)
+	wantText(t, string(s.Messages(outbox.OrderUpdated)[0].Data), "For Zoë")
+}
+
 // sellEverything makes a checkout with all that an order can have.
 func (s *testShop) sellEverything() sim.Result {
 	address := sim.Address{Line1: "1 Sample Street", City: "Allston", State: "MA", PostalCode: "02134", Country: "US"}

@@ -112,6 +112,7 @@ func (c *change) commit() error {
 	c.after = s.view()
 	if o := c.after.order; o != nil {
 		o.ID = cmp.Or(s.Notified.PaidAs, c.keepID, o.ID)
+		c.skipOldParticulars(o)
 		if err := c.oweForOrder(o); err != nil {
 			return err
 		}

@@ -49,5 +49,22 @@ func knownDetailsOf(o *Order) (known knownDetails) {
 			known |= 1 << bit
 		}
 	}
+	priced := orZero(o.AmountTax) != 0 || orZero(o.AmountDiscount) != 0 || orZero(o.AmountShipping) != 0
+	if priced || len(o.CustomFields) > 0 || len(o.TaxIDs) > 0 {
+		known |= knownParticulars
+	}
 	return known
+}
+
+// knownParticulars is the bit for an order's tax, discount, shipping cost, custom
+// fields and tax IDs. They come together, with its session or its invoice.
+const knownParticulars knownDetails = 1 << 5
+
+// skipOldParticulars takes the particulars of an order that was fulfilled before
+// they were read as told already, so that an upgrade sends no order.updated for them.
+func (c *change) skipOldParticulars(o *Order) {
+	wasUnknown := c.before.order != nil && c.before.order.AmountSubtotal == nil
+	if o.Fulfilled && (c.rebuilding || wasUnknown) {
+		c.sale.Notified.Known |= knownDetailsOf(o) & knownParticulars
+	}
 }
