@@ -55,7 +55,15 @@ func (s *testShop) adminOwner() *adminUser {
 	return u
 }
 
+// send lets a second pass before it presses a button, as a person would. Any sooner would be a double tap.
 func (u *adminUser) send(method, path, from string, form url.Values) adminPage {
+	if method == http.MethodPost && !strings.HasPrefix(path, "/admin/sign-in") {
+		u.shop.Advance(time.Second)
+	}
+	return u.sendAtOnce(method, path, from, form)
+}
+
+func (u *adminUser) sendAtOnce(method, path, from string, form url.Values) adminPage {
 	r := must(http.NewRequest(method, u.shop.URL+path, strings.NewReader(form.Encode())))
 	r.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Referer": {u.shop.URL + from}}
 	maps.Copy(r.Header, u.header)
@@ -332,7 +340,8 @@ func TestAdminResendsOnceForADoubleClick(t *testing.T) {
 			page := u.open(path)
 			u.press(page, button, "was queued")
 			s.Drain()
-			u.press(page, button, "not sent twice")
+			u.press(page, button, "A second tap was ignored")
+			s.adminOwner().press(page, button, "not sent twice")
 		}
 	}
 	s.Drain()
@@ -356,13 +365,13 @@ func TestAdminAdoptsFulfilsAndDismisses(t *testing.T) {
 	twice, stray := s.Play(s.sellTo("", "", "order-1")), s.Play(s.Sim.Pay(stripesim.Payment{}))
 	u := s.adminOwner()
 	alerts := u.open("/admin")
-	u.press(alerts, "Dismiss", "Dismissed.")
+	u.press(alerts, "Dismiss", "Dismissed “A buyer paid twice”")
 	if u.press(alerts, "Dismiss"); len(s.OpenAlerts(alert.Duplicate)) != 0 {
 		t.Error("the alert is still open")
 	}
 	for id, button := range map[string]string{twice.PaymentIntent: "Fulfil this order", stray.PaymentIntent: "Make an order of it"} {
 		page := u.open("/admin/payments/" + id)
-		u.press(page, button, `notice good`)
+		u.press(page, button, `outcome good`)
 		if p := u.press(page, button, "The owner "); p.path != "/admin/orders/ord_"+id || strings.Contains(p.html, "2 times") {
 			t.Errorf("%s twice led to %s:\n%s", button, p.path, p.html)
 		}

@@ -58,6 +58,10 @@ func (b browserTab) follow(step chromedp.Action[chromedp.Void]) string {
 	if _, err := chromedp.RunResponse(b.ctx, step); err != nil {
 		b.t.Fatalf("browser: %v", err)
 	}
+	// The page that follows an action takes no taps at first.
+	for b.holds(`document.getAnimations().length > 0`) {
+		time.Sleep(50 * time.Millisecond)
+	}
 	return must(chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.body.innerText`)))
 }
 

@@ -81,7 +81,7 @@ func TestCommandsMendBesideARunningServer(t *testing.T) {
 	s.App.SetFault(nil)
 
 	s.wantRun(2, "retry", "either the IDs to retry or --all")
-	s.wantRun(1, "retry evt_none "+first.PaymentIntent, "has this ID", "Set to run again.", "1 of 2")
+	s.wantRun(1, "retry evt_none "+first.PaymentIntent, "has this ID", "Set to run again: the ", "1 of 2")
 	s.wantRun(0, "retry --all --json", `"changed": true`, "Set to run again: 1.")
 	s.Drain()
 	s.wantRun(0, "retry --all", "nothing that can be retried")

@@ -20,26 +20,76 @@ const outcomeTimeout = 3 * time.Second
 
 type action func(r *http.Request) (actions.Result, error)
 
-// perform takes an action, and returns to the page that it was taken on.
+// perform takes an action, and returns to the page that it was taken on. Every action goes through it, and so
+// happens once for a double tap: the second tap only waits for the first, and is told how that went.
 func (a *admin) perform(do action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		result, err := do(r)
-		if err == nil {
-			result, err = a.Actions.Await(r.Context(), result, outcomeTimeout)
-		}
-		told := &notice{Text: result.Text}
-		switch {
-		case errors.As(err, new(actions.Refusal)):
-			told = &notice{err.Error(), bad}
-		case err != nil:
-			a.fail(w, r, err)
+		if err := r.ParseForm(); err != nil {
+			a.fail(w, r, badRequest("That form could not be read: "+err.Error()))
 			return
-		case result.Changed:
-			told.Tone = good
 		}
-		sessionOf(r).notice.Store(told)
-		http.Redirect(w, r, local(r.Referer()), http.StatusSeeOther)
+		s := sessionOf(r)
+		t, isRepeat := s.taps.begin(a.DB.Now(), offerOf(r))
+		if !isRepeat {
+			a.carryOut(t, do, r)
+		}
+		a.answer(w, r, t, isRepeat)
 	}
+}
+
+// unlessRepeat guards a button that is no action against the second tap of a double tap.
+func (a *admin) unlessRepeat(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if t := sessionOf(r).taps.repeated(a.DB.Now()); t != nil {
+			a.answer(w, r, t, true)
+			return
+		}
+		next(w, r)
+	}
+}
+
+// offerOf returns the offer of a request's tap, or "" if its form does not say when it was offered.
+func offerOf(r *http.Request) string {
+	if !r.PostForm.Has("offered") {
+		return ""
+	}
+	return r.URL.Path + "?" + r.PostForm.Encode()
+}
+
+// carryOut takes an action, and records in its tap how that went.
+func (a *admin) carryOut(t *tap, do action, r *http.Request) {
+	defer close(t.done)
+	t.back = local(r.Referer())
+	t.err = errors.New("the action did not finish") // This stays if it panics.
+
+	// A second tap makes the browser drop the first request, which must still be carried out.
+	ctx := context.WithoutCancel(r.Context())
+	result, err := do(r.WithContext(ctx))
+	if err == nil {
+		result, err = a.Actions.Await(ctx, result, outcomeTimeout)
+	}
+	t.told, t.err = notice{Text: result.Text, Dismissed: result.Dismissed}, err
+	switch {
+	case errors.As(err, new(actions.Refusal)):
+		t.told, t.err = notice{Text: err.Error(), Tone: bad}, nil
+	case result.Changed:
+		t.told.Tone = good
+	}
+}
+
+// answer says how a tap went, once that is known.
+func (a *admin) answer(w http.ResponseWriter, r *http.Request, t *tap, isRepeat bool) {
+	<-t.done
+	if t.err != nil {
+		a.fail(w, r, t.err)
+		return
+	}
+	told := t.told
+	if isRepeat {
+		told.Text += " A second tap was ignored."
+	}
+	sessionOf(r).notice.Store(&told)
+	http.Redirect(w, r, t.back, http.StatusSeeOther)
 }
 
 func onJob(do func(context.Context, job.Key) (actions.Result, error)) action {
@@ -70,6 +120,10 @@ func (a *admin) dismiss(r *http.Request) (actions.Result, error) {
 	return a.Actions.Dismiss(r.Context(), alert.ID(r.PostFormValue("alert")))
 }
 
+func (a *admin) restore(r *http.Request) (actions.Result, error) {
+	return a.Actions.Restore(r.Context(), alert.ID(r.PostFormValue("alert")))
+}
+
 func (a *admin) replay(r *http.Request) (actions.Result, error) {
 	return a.Actions.Replay(r.Context(), stripe.ID(r.PathValue("id")))
 }
@@ -96,8 +150,8 @@ func (a *admin) resumeMail(r *http.Request) (actions.Result, error) {
 	return a.Actions.ResumeMail(r.Context(), mailSeq(r))
 }
 
-// offered returns the time at which the page with the submitted form was rendered. The resend actions use it to
-// recognise a double click.
+// offered returns the time at which the page with the submitted form was rendered. An action that does
+// something anew each time uses it to recognise the same form, however much later that is sent again.
 func (a *admin) offered(r *http.Request) (time.Time, error) {
 	ms, err := strconv.ParseInt(r.PostFormValue("offered"), 10, 64)
 	if err != nil || ms > a.DB.Now().UnixMilli() {

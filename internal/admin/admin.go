@@ -105,6 +105,7 @@ func (a *admin) routes() http.Handler {
 		"/admin/sources/accept":       onSource(a.Actions.AcceptSource),
 		"/admin/sources/ignore":       onSource(a.Actions.IgnoreSource),
 		"/admin/dismiss":              a.dismiss,
+		"/admin/restore":              a.restore,
 		"/admin/events/{id}/replay":   a.replay,
 		"/admin/messages/{id}/resend": a.resendCallback,
 		"/admin/orders/{id}/receipt":  a.resendReceipt,
@@ -114,7 +115,7 @@ func (a *admin) routes() http.Handler {
 	} {
 		mux.Handle("POST "+pattern, a.perform(do))
 	}
-	mux.HandleFunc("POST /admin/sign-out", a.signOut)
+	mux.HandleFunc("POST /admin/sign-out", a.unlessRepeat(a.signOut))
 	mux.Handle("GET /", a.show(notFound))
 	return mux
 }

@@ -5,18 +5,21 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"paidonce/internal/outbox/alert"
 	"paidonce/internal/owner/signin"
 )
 
 // session is what is kept in memory for a browser that is signed in.
 type session struct {
 	notice atomic.Pointer[notice] // for its next page
+	taps   taps
 }
 
 // A notice is the outcome of an action, which the next page shows once.
 type notice struct {
-	Text string
-	Tone tone
+	Text      string
+	Tone      tone
+	Dismissed alert.ID // if it is set, the notice offers to bring this alert back
 }
 
 type sessionKey struct{}

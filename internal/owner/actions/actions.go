@@ -10,7 +10,6 @@ import (
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
-	"paidonce/internal/job/history"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
 	"paidonce/internal/outbox/alert"
@@ -29,6 +28,8 @@ type Result struct {
 	Changed bool    `json:"changed"` // false if there was nothing left to do
 	Text    string  `json:"text"`
 	Job     job.Key `json:"-"` // the work that it set going, if any
+
+	Dismissed alert.ID `json:"-"` // the alert that it dismissed, which Restore brings back
 
 	failures int       // of Job, until then
 	retried  []attempt // all the work that RetryAll set going
@@ -62,7 +63,7 @@ func (a Actions) Adopt(ctx context.Context, sale int64) (Result, error) {
 		ctx,
 		sale,
 		a.Ledger.Adopt,
-		"This payment is now an order.",
+		"The payment%s is now an order.",
 		"No money has come in for this, so it cannot become an order.",
 	)
 }
@@ -73,7 +74,7 @@ func (a Actions) Fulfil(ctx context.Context, sale int64) (Result, error) {
 		ctx,
 		sale,
 		a.Ledger.Fulfil,
-		"The order is now marked for fulfilment.",
+		"The order%s is now marked for fulfilment.",
 		"Only an order that is paid can be fulfilled.",
 	)
 }
@@ -98,30 +99,11 @@ func (a Actions) decide(
 			return Result{}, err
 		}
 		after, err := ledger.OrderOf(tx, sale)
-		changed := before == nil || before.Status != after.Status || before.Fulfilled != after.Fulfilled
-		return Result{Changed: changed, Text: done}, err
-	})
-}
-
-// Dismiss takes an alert off the list. If the alert is about a job, the job is still retried.
-func (a Actions) Dismiss(ctx context.Context, id alert.ID) (Result, error) {
-	return a.write(ctx, func(tx *db.Tx) (Result, error) {
-		dismissed, err := alert.Get(tx, id)
 		if err != nil {
 			return Result{}, err
 		}
-		result := Result{Text: "Dismissed."}
-		result.Changed, err = alert.Dismiss(tx, id)
-		if err != nil || !result.Changed {
-			return result, err
-		}
-		note := fmt.Sprintf("The owner dismissed this alert: %s", dismissed.Text)
-		if dismissed.Sale != 0 {
-			return result, history.Add(tx, history.Sale, dismissed.Sale, history.Action, note)
-		}
-		if key, ok := dismissed.Job(); ok {
-			return result, key.Note(tx, history.Action, "The owner dismissed the alert about this.")
-		}
-		return result, nil
+		buyer, err := forBuyer(tx, sale)
+		changed := before == nil || before.Status != after.Status || before.Fulfilled != after.Fulfilled
+		return Result{Changed: changed, Text: fmt.Sprintf(done, buyer)}, err
 	})
 }

@@ -45,7 +45,11 @@ func (a Actions) ResendCallback(ctx context.Context, id string, offered time.Tim
 		if err := job.AddToLane(tx, m.Job(), outbox.Lane(m.Type, m.Sale)); err != nil {
 			return Result{}, err
 		}
-		result := Result{Changed: true, Text: "The message was queued for your app.", Job: m.Job()}
+		buyer, err := forBuyer(tx, m.Sale)
+		if err != nil {
+			return Result{}, err
+		}
+		result := Result{Changed: true, Text: "The message " + string(m.Type) + buyer + " was queued.", Job: m.Job()}
 		return result, m.Job().Note(tx, history.Action, "The owner had this sent again.")
 	})
 }
@@ -117,7 +121,7 @@ func (a Actions) ResendReceipt(ctx context.Context, sale int64, offered time.Tim
 		if err != nil || m.Seq == 0 {
 			return alreadyResent, err
 		}
-		result := Result{Changed: true, Text: "A receipt was queued for the buyer.", Job: m.Job()}
+		result := Result{Changed: true, Text: "A receipt was queued for " + string(o.Email) + ".", Job: m.Job()}
 		return result, m.Job().Note(tx, history.Action, "The owner had this receipt sent.")
 	})
 }
@@ -138,7 +142,11 @@ func (a Actions) ResumeMail(ctx context.Context, seq int64) (Result, error) {
 		if err := job.Add(tx, m.Job(), tx.Now); err != nil {
 			return Result{}, err
 		}
-		result := Result{Changed: true, Text: "The mail was queued.", Job: m.Job()}
+		buyer, err := forBuyer(tx, m.Sale)
+		if err != nil {
+			return Result{}, err
+		}
+		result := Result{Changed: true, Text: "The mail" + buyer + " was queued.", Job: m.Job()}
 		return result, m.Job().Note(tx, history.Action, "The owner had this sent after all.")
 	})
 }

@@ -37,7 +37,11 @@ func (a Actions) retry(tx *db.Tx, key job.Key) (Result, error) {
 	if err := alert.Resolve(tx, alert.Dead.For(key.String())); err != nil {
 		return Result{}, err
 	}
-	result := Result{Changed: true, Text: "Set to run again.", Job: key, failures: j.Attempts}
+	work, err := a.nameWork(tx, key)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Changed: true, Text: "Set to run again: " + work + ".", Job: key, failures: j.Attempts}
 	return result, key.Note(tx, history.Action, "The owner retried this.")
 }
 
@@ -94,6 +98,10 @@ func (a Actions) GiveUp(ctx context.Context, key job.Key) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
+		work, err := a.nameWork(tx, key)
+		if err != nil {
+			return Result{}, err
+		}
 		if kind.GiveUp != nil {
 			err = kind.GiveUp(tx, *j)
 		}
@@ -108,7 +116,7 @@ func (a Actions) GiveUp(ctx context.Context, key job.Key) (Result, error) {
 		if err := alert.ResolveJob(tx, key); err != nil {
 			return Result{}, err
 		}
-		result := Result{Changed: true, Text: "Given up. It will not be tried again unless you ask."}
+		result := Result{Changed: true, Text: "Given up on " + work + ". It will not be tried again unless you ask."}
 		return result, key.Note(tx, history.Action, "The owner gave up on this.")
 	})
 }
@@ -131,7 +139,7 @@ func (a Actions) Replay(ctx context.Context, id stripe.ID) (Result, error) {
 		} else if err != nil {
 			return Result{}, err
 		}
-		result := Result{Changed: true, Text: "Set to be replayed.", Job: e.Job()}
+		result := Result{Changed: true, Text: "Set to be replayed: the event " + string(e.ID) + ".", Job: e.Job()}
 		return result, e.Job().Note(tx, history.Action, "The owner replayed this event.")
 	})
 }
