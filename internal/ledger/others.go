@@ -208,6 +208,9 @@ func (c *change) rederiveAffected() error {
 	sameBuyer := before != nil && before.Email == after.Email && before.ClientReferenceID == after.ClientReferenceID
 	if !sameBuyer || !c.before.bearing.renews || c.before.bearing.products != c.after.bearing.products {
 		sales = c.later
+	} else if c.telling == tellNobody && len(c.later) > 0 {
+		// A rebuild may have come to the newer ones first. Each passes this on to the next.
+		sales = c.later[len(c.later)-1:]
 	}
 	if c.after.bearing.ended && !c.before.bearing.ended {
 		var err error
