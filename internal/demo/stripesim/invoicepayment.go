@@ -46,7 +46,7 @@ func (s *Stripe) PayPart(invoiceID string, amount int64) Result {
 		in := get[*invoice](s, invoiceID)
 		in.requireUnpaid()
 		require(amount > 0 && amount <= in.AmountRemaining, "cannot pay %d of %d", amount, in.AmountRemaining)
-		p := Payment{Amount: amount, Currency: in.Currency, Buyer: Buyer{Customer: in.customer.ID}}
+		p := Payment{Amount: amount, Currency: in.Currency, Buyer: Buyer{Customer: in.customer.ID}, Application: string(in.Application)}
 		pi := s.createPayment(p, nil)
 		s.addPayment(in, pi)
 		s.attempt(pi, Succeeds)
@@ -76,13 +76,23 @@ func (s *Stripe) paymentOf(in *invoice) *paymentIntent {
 		return in.intent
 	}
 	pi := s.createPayment(Payment{
-		Amount: in.AmountRemaining, Currency: in.Currency, Description: "Payment for Invoice",
+		Amount: in.AmountRemaining, Currency: in.Currency, Description: in.paymentDescription(),
 		Buyer: Buyer{Customer: in.customer.ID}, Application: string(in.Application), OrderReference: in.ID,
 	}, func(pi *paymentIntent) {
 		s.attachPayment(in, pi)
 	})
 	pi.Metadata = pi.Metadata.withOrderID(in.paymentOrderID)
 	return pi
+}
+
+func (in *invoice) paymentDescription() string {
+	switch {
+	case in.subscription == nil:
+		return "Payment for Invoice"
+	case in.BillingReason == "subscription_create":
+		return "Subscription creation"
+	}
+	return "Subscription update"
 }
 
 // attachPayment makes pi the invoice's own PaymentIntent.

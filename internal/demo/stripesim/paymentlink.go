@@ -14,9 +14,10 @@ type PaymentLink struct {
 }
 
 type paymentLink struct {
-	header
+	identity
 	Active      bool     `json:"active"`
 	Application text     `json:"application"`
+	Livemode    bool     `json:"livemode"`
 	Metadata    Metadata `json:"metadata"`
 	URL         string   `json:"url"`
 
@@ -34,8 +35,8 @@ func (s *Stripe) AddPaymentLink(spec PaymentLink) string {
 
 func (s *Stripe) newPaymentLink(spec PaymentLink) *paymentLink {
 	l := &paymentLink{
-		header: s.newHeader("plink", "payment_link"), Active: true, Application: text(spec.Application),
-		Metadata: maps.Clone(spec.Metadata), spec: spec,
+		identity: s.newIdentity("plink", "payment_link"), Active: true, Application: text(spec.Application),
+		Livemode: s.Livemode, Metadata: maps.Clone(spec.Metadata), spec: spec,
 	}
 	l.URL = "https://buy.stripe.example/" + l.ID
 	return store(s, l)
