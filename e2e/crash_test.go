@@ -57,6 +57,7 @@ func TestKills(t *testing.T) {
 			t.Fatal(err)
 		}
 		c.Play(stripesim.Result{Events: c.unacked})
+		h.Restarted = true
 		if err := c.audit(h, key, atLeastOnce); err != nil {
 			t.Error(err)
 		}

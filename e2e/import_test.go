@@ -34,9 +34,10 @@ func (s *testShop) importSince(since stripe.Time) importer.Summary {
 	return summary
 }
 
+// wantNothingSent leaves out the jobs that wait for a subscription's access to end.
 func (s *testShop) wantNothingSent() {
 	s.T.Helper()
-	if n := must(db.Value[int](s.Read(), `SELECT (SELECT count(*) FROM messages) + (SELECT count(*) FROM mails) + (SELECT count(*) FROM jobs)`)); n > 0 {
+	if n := must(db.Value[int](s.Read(), `SELECT (SELECT count(*) FROM messages) + (SELECT count(*) FROM mails) + (SELECT count(*) FROM jobs WHERE kind <> 'access')`)); n > 0 {
 		s.T.Errorf("the import left %d messages, mails and jobs", n)
 	}
 }
@@ -52,7 +53,7 @@ func asImported(l model.Ledger) model.Ledger {
 func TestImportEqualsModelAndLeavesEventsTheirMessages(t *testing.T) {
 	t.Parallel()
 	eachSeed(t, max(*histories/8, 1), func(t *testing.T, seed uint64) {
-		sim := newStripe(t, stripesim.Options{Seed: seed, Now: time.Now().Add(-time.Hour)})
+		sim := newStripe(t, stripesim.Options{Seed: seed, Now: time.Now().Add(-12 * time.Hour)})
 		h := model.Play(sim, rand.New(rand.NewPCG(seed, 0)), 10)
 		s := newTestShop(t, setup{Key: true, Callbacks: true, Mail: true, Sim: sim})
 		check := func(when string, want model.Ledger) {
@@ -62,6 +63,7 @@ func TestImportEqualsModelAndLeavesEventsTheirMessages(t *testing.T) {
 		}
 		for range 2 {
 			s.importSince(0)
+			s.readFees() // They also say when a debit settled, a card was captured or a refund failed.
 			check("after an import", asImported(h.Expect(true)))
 			s.wantNothingSent()
 		}

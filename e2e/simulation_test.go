@@ -63,8 +63,10 @@ func TestSimulation(t *testing.T) {
 		sim := newSimulation(t, seed, &total)
 		story := rand.New(rand.NewPCG(seed, 0))
 		// The player draws between its actions, which is when the world gets its turn.
-		h := model.Play(sim.Sim, model.SourceFunc(func(n int) int { sim.meanwhile(); return story.IntN(n) }), 1+story.IntN(4))
+		source := model.SourceFunc(func(n int) int { sim.meanwhile(); return story.IntN(n) })
+		h := sim.playHistory(source, 1+story.IntN(4), story.IntN(2) == 0)
 		sim.settle()
+		h.Restarted = sim.restarted
 		if err := sim.audit(h, sim.key, exactlyOnce); err != nil {
 			t.Fatalf("%v\n%s", err, strings.Join(h.Steps, "\n"))
 		}
@@ -73,8 +75,8 @@ func TestSimulation(t *testing.T) {
 		total.deliveries.Load(), total.repeats.Load(), total.drops.Load(), total.restarts.Load(), total.stripe.Load(), total.app.Load(), total.mail.Load())
 }
 
-// The histories leave this story out, since its end depends on the key. Without
-// one, the session's payload gives no sign that the buyer has paid before.
+// Without a key, and until the shop is known to put order_id there, the session's
+// payload gives no sign that the buyer has paid before.
 func TestSecondPaymentNamedOnlyOnItsPaymentIntent(t *testing.T) {
 	t.Parallel()
 	eachKeyMode(t, func(t *testing.T, key bool) {
@@ -94,12 +96,13 @@ type mishaps struct{ deliveries, repeats, drops, restarts, stripe, app, mail ato
 // simulation is the world around one shop.
 type simulation struct {
 	*testShop
-	key    bool
-	total  *mishaps
-	random *rand.Rand
-	seen   int              // how many of Stripe's events have been posted or dropped
-	posted stripesim.Events // on their way
-	acked  ackedEvents
+	key       bool
+	restarted bool
+	total     *mishaps
+	random    *rand.Rand
+	seen      int              // how many of Stripe's events have been posted or dropped
+	posted    stripesim.Events // on their way
+	acked     ackedEvents
 }
 
 func newSimulation(t *testing.T, seed uint64, total *mishaps) *simulation {
@@ -150,6 +153,12 @@ func faults[T any](seed uint64, count *atomic.Int64, kinds ...T) func() T {
 
 func (sim *simulation) oneIn(n int) bool { return sim.random.IntN(n) == 0 }
 
+func (sim *simulation) restart() {
+	sim.total.restarts.Add(1)
+	sim.restarted = true
+	sim.Restart()
+}
+
 // meanwhile may, if something has happened at Stripe, deliver some events, let the work finish, or restart the server.
 func (sim *simulation) meanwhile() {
 	events := sim.Sim.Events()[sim.seen:]
@@ -177,8 +186,7 @@ func (sim *simulation) meanwhile() {
 		})
 	}
 	if sim.oneIn(20) {
-		sim.total.restarts.Add(1)
-		sim.Restart()
+		sim.restart()
 	}
 }
 
@@ -208,8 +216,7 @@ func (sim *simulation) settle() {
 		return len(owed) == 0
 	}
 	if !allStored() && sim.Config.CatchUpEvery > time.Second {
-		sim.total.restarts.Add(1)
-		sim.Restart()
+		sim.restart()
 	}
 	sim.WaitFor("catch-up to find the dropped events", allStored)
 	sim.Drain()
@@ -262,11 +269,13 @@ func (s *testShop) audit(h *model.History, key bool, allowed copies) error {
 	if dead := must(s.Status(s.Read())).JobsDead; dead > 0 {
 		return fmt.Errorf("%d jobs are dead: %+v", dead, s.AllJobs())
 	}
+	want := h.Expect(key)
 	return cmp.Or(
-		s.compareWith(h.Expect(key)),
+		s.compareWith(want),
+		s.compareAccess(want),
 		s.compareMessages(h, key),
 		s.auditCallbacks(allowed),
-		s.auditReceipts(allowed),
+		s.auditReceipts(h, key, allowed),
 	)
 }
 
@@ -319,7 +328,7 @@ func tellsOfHold(m outbox.Message) bool {
 }
 
 // auditReceipts checks that each fulfilled order with an address got its receipt, and that nobody else got one.
-func (s *testShop) auditReceipts(allowed copies) error {
+func (s *testShop) auditReceipts(h *model.History, key bool, allowed copies) error {
 	mails := map[string][]standin.Mail{}
 	for _, m := range s.SMTP.Accepted() {
 		id, _, _ := strings.Cut(strings.Trim(m.MessageID, "<>"), "@")
@@ -337,7 +346,8 @@ func (s *testShop) auditReceipts(allowed copies) error {
 		}
 	}
 	for id, got := range mails {
-		if strings.HasPrefix(id, "receipt.") || !allowed(len(got)) {
+		order, isReceipt := strings.CutPrefix(id, "receipt.")
+		if isReceipt && !h.MayHaveSlipped("ord_"+order, key) || !allowed(len(got)) {
 			return fmt.Errorf("mail %s went out %d times", id, len(got))
 		}
 	}

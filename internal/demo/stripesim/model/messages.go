@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"paidonce/internal/demo/stripesim"
 )
@@ -51,6 +52,14 @@ type Pause struct {
 	Behavior stripesim.PauseBehavior `json:"behavior"`
 }
 
+// A change is what one subscription.changed says.
+type change struct {
+	Subscription // With its plan by the name that the model uses.
+
+	plan   string // As the message names it.
+	access bool
+}
+
 // Dispute is a dispute as a message lists it.
 type Dispute struct {
 	Status stripesim.DisputeStatus `json:"status"`
@@ -60,19 +69,16 @@ type Dispute struct {
 // the history calls for. It expects a ledger that has had every event and no import. How many order.paid
 // an order gets is left to CheckOrders.
 func (h *History) CheckMessages(messages []Message, withKey bool) error {
-	byOrder, bySubscription := map[string][]Message{}, map[string][]Subscription{}
-	latest := map[string]MessageData{}
+	byOrder, bySubscription := map[string][]Message{}, map[string][]change{}
+	plans := h.plans()
 	for _, m := range messages {
-		if m.Type == SubscriptionChanged {
-			terms := Subscription{m.Data.ID, m.Data.Status, m.Data.Plan, m.Data.Seats, m.Data.PeriodEnd, m.Data.CancelAt}
-			earlier, before := bySubscription[terms.ID], latest[terms.ID]
-			latest[terms.ID] = m.Data
-			// The same terms come twice in a row when only access or the pause has changed.
-			sameTerms := len(earlier) > 0 && earlier[len(earlier)-1] == terms
-			if !sameTerms || before.Access == m.Data.Access && before.Pause == m.Data.Pause {
-				bySubscription[terms.ID] = append(earlier, terms)
-			}
-		} else {
+		d := m.Data
+		switch {
+		case h.MayHaveSlipped(d.ID, withKey):
+		case m.Type == SubscriptionChanged:
+			terms := Subscription{d.ID, d.Status, plans.Usual(d.Plan), d.Seats, d.PeriodEnd, d.CancelAt, d.Pause.Behavior}
+			bySubscription[d.ID] = append(bySubscription[d.ID], change{terms, d.Plan, d.Access})
+		default:
 			byOrder[m.Order.key()] = append(byOrder[m.Order.key()], m)
 		}
 	}
@@ -84,13 +90,16 @@ func (h *History) CheckMessages(messages []Message, withKey bool) error {
 		}
 		got := byOrder[s.key()]
 		delete(byOrder, s.key())
-		if err := errors.Join(s.checkPaymentFailed(got), s.checkRefunds(got, withKey), s.checkDisputes(got)); err != nil {
+		if err := errors.Join(s.checkPaymentFailed(got, withKey), s.checkRefunds(got, withKey), s.checkDisputes(got)); err != nil {
 			errs = append(errs, fmt.Errorf("wrong messages for order %s: %w", s.key(), err))
 		}
 	}
 	for _, sub := range h.subscriptions {
 		got := bySubscription[sub.ID]
 		delete(bySubscription, sub.ID)
+		if h.Restarted {
+			got = slices.Compact(got)
+		}
 		if err := sub.checkChanges(got, withKey); err != nil {
 			errs = append(errs, fmt.Errorf("wrong messages for subscription %s: %w\n   got %+v\nstates %+v",
 				sub.ID, err, got, sub.states))
@@ -100,6 +109,16 @@ func (h *History) CheckMessages(messages []Message, withKey bool) error {
 		errs = append(errs, fmt.Errorf("messages about nothing in the history: %+v %+v", byOrder, bySubscription))
 	}
 	return errors.Join(errs...)
+}
+
+// MayHaveSlipped reports whether the ID is that of an order which a ledger may have fulfilled before it learned
+// that the sale is another app's. That takes a session, which bears no mark, and a ledger that has no key and
+// has not heard of the app.
+func (h *History) MayHaveSlipped(orderID string, withKey bool) bool {
+	id, isOrder := strings.CutPrefix(orderID, "ord_")
+	return isOrder && !withKey && !h.known && slices.ContainsFunc(h.sales, func(s *sale) bool {
+		return s.foreign && s.completed && slices.Contains([]string{s.Session, s.PaymentIntent, s.Invoice, s.Subscription}, id)
+	})
 }
 
 func only(messages []Message, types ...MessageType) []Message {
@@ -115,9 +134,10 @@ func checkCount(messages []Message, of MessageType, least, most int) error {
 
 // checkPaymentFailed expects one order.payment_failed for an order that ends as failed. If the order was paid
 // or canceled after a failure, the ledger may have learned of that first, and then it rightly says nothing.
-func (s *sale) checkPaymentFailed(messages []Message) error {
+func (s *sale) checkPaymentFailed(messages []Message, withKey bool) error {
 	least, most := 0, 0
-	if s.failed {
+	// With no key, an invoice that waits for 3-D Secure looks like one that was declined.
+	if s.failed || s.challenged && s.Invoice != "" && !withKey {
 		most = 1
 	}
 	if s.Status == Failed {
@@ -217,18 +237,27 @@ func countClosed(disputes []stripesim.DisputeStatus) (n int) {
 // checkChanges expects subscription.changed to carry states that the subscription really had, in the order
 // in which it had them, and to end with the last. Any earlier state may be skipped. Without a key, the
 // states of one second may come in any order, because only all of that second's events together sort them.
-func (sub *subscriber) checkChanges(got []Subscription, withKey bool) error {
+// The same state comes twice in a row only if access, or the name of its plan, has changed.
+func (sub *subscriber) checkChanges(changes []change, withKey bool) error {
+	var got []Subscription
+	for n, c := range changes {
+		if n > 0 && c == changes[n-1] {
+			return fmt.Errorf("message %d repeats the one before it", n+1)
+		}
+		got = append(got, c.Subscription)
+	}
+	got = slices.Compact(got)
 	if len(got) == 0 || len(got) > len(sub.states) {
 		return fmt.Errorf("%s was recorded %d times, want from 1 to %d", SubscriptionChanged, len(got), len(sub.states))
 	}
 	if got[len(got)-1] != sub.Subscription {
 		return errors.New("the last message does not carry the final state")
 	}
+	if last := changes[len(changes)-1]; last.access != sub.hasAccess() {
+		return fmt.Errorf("the last message says that access is %t", last.access)
+	}
 	possible := sub.states
 	for n, terms := range got {
-		if n > 0 && terms == got[n-1] {
-			return fmt.Errorf("message %d repeats the one before it", n+1)
-		}
 		i := slices.IndexFunc(possible, func(state subscriptionState) bool { return state.Subscription == terms })
 		if i < 0 {
 			return fmt.Errorf("message %d carries a state that is stale or never existed", n+1)

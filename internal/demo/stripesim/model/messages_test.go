@@ -56,9 +56,9 @@ func TestSubscriptionMessagesMustFollowItsStates(t *testing.T) {
 		{"active", true, "final state"},
 		{"", true, "recorded 0 times"},
 	} {
-		var got []Subscription
+		var got []change
 		for status := range strings.FieldsSeq(c.statuses) {
-			got = append(got, Subscription{Status: status})
+			got = append(got, change{Subscription: Subscription{Status: status}})
 		}
 		t.Run(c.statuses, func(t *testing.T) { wantComplaint(t, sub.checkChanges(got, c.withKey), c.complaint) })
 	}

@@ -2,17 +2,12 @@
 // must end in and the messages that it must record. The model is kept from the actions taken and never
 // reads an event, so it shares no code and no mistakes with the ledger.
 //
-// The histories leave out two things, because no ledger could get them right from payloads alone:
-//
-//   - An object that returns to an earlier state within one second.
-//   - A second payment under the reference of a sale that can be fulfilled before its reference is known.
-//     Such a sale has an invoice, or is a Checkout Session whose reference is only on its PaymentIntent.
+// Where a ledger with no key cannot know a fact in time, the model allows each outcome that some order of
+// delivery leads to, and says so beside the rule. [PlayKnown] takes most of those allowances away.
 package model
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 
 	"paidonce/internal/demo/stripesim"
@@ -55,20 +50,32 @@ type Order struct {
 	Currency       string
 	Email          string
 	Reference      string
+
+	ClientReferenceID string
 }
+
+// Breakdown is what an order's total holds besides its items.
+type Breakdown struct{ Discount, Tax, Shipping int64 }
 
 // ExpectedOrder is an order, with the ways in which a correct ledger may differ from it.
 type ExpectedOrder struct {
 	Order
 	OrderPaid Need
+	Breakdown *Breakdown // Nil where a ledger may not know it.
 
-	// Contested means that another payment under this reference succeeded too. Only one of
+	// Contested means that another payment for this Purchase succeeded too. Only one of
 	// them gets order.paid, and any other that would be paid is a duplicate.
 	Contested bool
-	// Abandoned means that the session never completed, so Session and Email may be unknown.
+	// Purchase is the reference, and for a Payment Link also the buyer.
+	Purchase string
+	// Hasty means that order.paid may have gone before the reference was known, so even a duplicate may have had it.
+	Hasty bool
+	// Abandoned means that the session never completed, so what only the session says may be unknown.
 	Abandoned bool
-	// Uncollected means that the invoice's PaymentIntent never succeeded, so its ID may be unknown.
+	// Uncollected means that no one PaymentIntent paid the invoice, so any of its PaymentIntents, or none, may be shown.
 	Uncollected bool
+	// PaymentIntents lists them.
+	PaymentIntents []string
 }
 
 // Unmatched is money that no order claims. One of its IDs is set.
@@ -86,7 +93,8 @@ type Subscription struct {
 	Plan      string // The price's lookup key, else its ID.
 	Seats     int64
 	PeriodEnd int64
-	CancelAt  int64 // 0 for none.
+	CancelAt  int64                   // 0 for none.
+	Pause     stripesim.PauseBehavior // Empty unless collection is paused.
 }
 
 // Ledger is the state that a history must end in.
@@ -94,36 +102,58 @@ type Ledger struct {
 	Orders        []ExpectedOrder
 	Unmatched     []Unmatched
 	Subscriptions []Subscription
+	Entries       []ExpectedEntry
+	Grants        []ExpectedGrant
+	Plans         Plans
 }
 
 // A sale is the record of what was done in one attempt to sell something.
 type sale struct {
 	Order // Status is that of the payment alone: pending, paid, failed or canceled.
 
-	completed bool // Its session completed.
-	named     bool // Its PaymentIntent carries the reference.
-	failed    bool // Some attempt to pay failed.
-	outOfBand bool // Its invoice was paid outside Stripe.
+	customer   string
+	breakdown  Breakdown
+	foreign    bool     // It is another app's.
+	linked     bool     // Its session came from a Payment Link.
+	completed  bool     // Its session completed.
+	named      bool     // Its PaymentIntent carries the reference.
+	onSession  bool     // Its session carries the reference.
+	failed     bool     // Some attempt to pay failed.
+	challenged bool     // Some attempt to pay waited for 3-D Secure.
+	outOfBand  bool     // Its invoice was paid outside Stripe.
+	credited   bool     // A credit note brought its invoice to nothing.
+	writtenOff bool     // Paused collection marked its invoice uncollectible.
+	reduced    bool     // Less was taken than the items, tax and shipping come to.
+	adopted    bool     // The owner made an order of it.
+	oneTime    bool     // It has an item that no subscription renews.
+	parts      []string // The PaymentIntents that each paid a part of its invoice.
 
-	refunds       int                       // How many refunds were made, including those that then failed.
+	refunds       int                       // How many refunds and credits were made, including those that then failed.
 	failedRefunds int                       // How many of them failed.
 	failedAmount  int64                     // The total of those that failed.
 	disputes      []stripesim.DisputeStatus // The last status of each dispute.
+	entries       []ExpectedEntry
 
 	billedAt int64 // For a subscription's invoice, the second in which it was issued.
 }
 
-// collected reports whether Stripe took money for the sale.
-func (s *sale) collected() bool { return s.Status == Paid && s.PaymentIntent != "" && !s.outOfBand }
+// collected reports whether one PaymentIntent took the money for the sale.
+func (s *sale) collected() bool {
+	return s.Status == Paid && s.PaymentIntent != "" && !s.outOfBand && s.parts == nil
+}
 
 func (s *sale) isOrder(withKey bool) bool {
 	switch {
-	case s.completed || s.named:
+	case s.foreign:
+		return false
+	case s.completed || s.named || s.adopted:
 		return true
 	case s.Invoice == "":
 		return false
-	case s.failed:
+	case s.failed || s.credited:
 		return true
+	case s.parts != nil: // Until the last part, no event that a shop listens to carries the invoice.
+		return withKey || s.Status == Paid
 	}
 	return s.Status == Paid && (withKey || s.Subscription != "" || s.PaymentIntent != "")
 }
@@ -134,39 +164,77 @@ func (s *sale) status() Status {
 		return Disputed
 	case slices.Contains(s.disputes, stripesim.Lost):
 		return ChargedBack
-	case s.AmountRefunded > 0 && s.AmountRefunded == s.Amount:
+	case s.wholeRefunded():
 		return Refunded
 	}
 	return s.Status
 }
 
+func (s *sale) wholeRefunded() bool { return s.AmountRefunded > 0 && s.AmountRefunded == s.Amount }
+
+// purchase is the same for two sales if the buyer of the second has paid twice. It is empty if that cannot be told.
+func (s *sale) purchase() string {
+	if s.linked && s.Reference != "" {
+		return s.Reference + " of " + s.Email
+	}
+	return s.Reference
+}
+
+// Adopt records that the owner makes an order of the unmatched PaymentIntent or invoice with this ID. It
+// reports false for a part of an invoice, which an owner who knows their sales leaves alone.
+func (h *History) Adopt(id string) bool {
+	i := slices.IndexFunc(h.sales, func(s *sale) bool { return s.PaymentIntent == id || s.Invoice == id })
+	if i < 0 || h.sales[i].parts != nil {
+		return false
+	}
+	h.sales[i].adopted = true
+	return true
+}
+
 // Expect returns the end state of a ledger that runs with or without a Stripe key.
 func (h *History) Expect(withKey bool) Ledger {
-	payments := map[string]int{}
-	for _, s := range h.sales {
-		if s.Status == Paid && s.Reference != "" {
-			payments[s.Reference]++
-		}
-	}
-	var l Ledger
+	l := Ledger{Plans: h.plans()}
 	for _, s := range h.sales {
 		switch {
+		case s.foreign:
+			continue
 		case s.isOrder(withKey):
-			l.Orders = append(l.Orders, s.expected(payments[s.Reference] > 1))
+			l.Orders = append(l.Orders, h.expectedOrder(s, withKey))
 		case s.Status == Paid:
 			l.Unmatched = append(l.Unmatched, Unmatched{s.PaymentIntent, s.Invoice, s.Amount, s.Currency})
+		case s.parts != nil:
+			l.Unmatched = append(l.Unmatched, Unmatched{PaymentIntent: s.parts[0], Amount: s.entries[0].Amount, Currency: s.Currency})
 		}
+		l.Entries = append(l.Entries, s.expectedEntries(withKey)...)
 	}
 	for _, sub := range h.subscriptions {
 		l.Subscriptions = append(l.Subscriptions, sub.Subscription)
 	}
+	l.Grants = h.expectedGrants(withKey)
 	return l
 }
 
-func (s *sale) expected(sharedReference bool) ExpectedOrder {
+func (h *History) contested(s *sale) bool {
+	return s.Status == Paid && s.Reference != "" && slices.ContainsFunc(h.sales, func(other *sale) bool {
+		return other != s && !other.foreign && other.Status == Paid && other.purchase() == s.purchase()
+	})
+}
+
+// hasty reports whether a ledger with no key may fulfil a sale before it sees the reference. Nothing in an
+// invoice says that a session will follow, and nothing in a session says that its PaymentIntent has a
+// reference, until the shop is known to put it there.
+func (h *History) hasty(s *sale) bool {
+	return s.adopted || s.Invoice != "" || s.Session != "" && !s.onSession && !h.known
+}
+
+func (h *History) expectedOrder(s *sale, withKey bool) ExpectedOrder {
 	o := ExpectedOrder{
-		Order: s.Order, Contested: sharedReference && s.Status == Paid,
+		Order: s.Order, Contested: h.contested(s), Purchase: s.purchase(), Hasty: !withKey && h.hasty(s),
 		Abandoned: s.Session != "" && !s.completed, Uncollected: s.Invoice != "" && !s.collected(),
+		PaymentIntents: append([]string{"", s.PaymentIntent}, s.parts...),
+	}
+	if !o.Abandoned && !s.reduced {
+		o.Breakdown = &s.breakdown
 	}
 	o.Status = s.status()
 	switch {
@@ -178,62 +246,5 @@ func (s *sale) expected(sharedReference bool) ExpectedOrder {
 	return o
 }
 
-// ObservedOrder is an order as a real ledger shows it.
-type ObservedOrder struct {
-	Order
-	PaidMessages int // How many order.paid it has had.
-}
-
-// CheckOrders names every way in which a real ledger's orders depart from the model's.
-func (l Ledger) CheckOrders(observed []ObservedOrder) error {
-	var errs []error
-	fulfilled, owed := map[string]int{}, map[string]bool{}
-	unexpected := slices.Clone(observed)
-	for _, want := range l.Orders {
-		i := slices.IndexFunc(unexpected, func(got ObservedOrder) bool { return got.key() == want.key() })
-		if i < 0 {
-			errs = append(errs, fmt.Errorf("missing order %+v", want))
-			continue
-		}
-		got := unexpected[i]
-		unexpected = slices.Delete(unexpected, i, i+1)
-		if !want.allows(got) {
-			errs = append(errs, fmt.Errorf("wrong order:\n got %+v\nwant %+v", got, want))
-		}
-		if want.Contested {
-			fulfilled[want.Reference] += got.PaidMessages
-			owed[want.Reference] = owed[want.Reference] || want.Status == Paid
-		}
-	}
-	for _, got := range unexpected {
-		errs = append(errs, fmt.Errorf("unexpected order %+v", got))
-	}
-	for reference, n := range fulfilled {
-		if n > 1 || n == 0 && owed[reference] {
-			errs = append(errs, fmt.Errorf("reference %s had order.paid %d times", reference, n))
-		}
-	}
-	return errors.Join(errs...)
-}
-
 // key returns the ID by which orders are matched. A ledger knows this one whatever the order of delivery.
 func (o Order) key() string { return cmp.Or(o.Invoice, o.PaymentIntent, o.Session) }
-
-func (o ExpectedOrder) allows(got ObservedOrder) bool {
-	if o.Abandoned {
-		got.Session, got.Email = cmp.Or(got.Session, o.Session), cmp.Or(got.Email, o.Email)
-	}
-	if o.Uncollected {
-		got.PaymentIntent = cmp.Or(got.PaymentIntent, o.PaymentIntent)
-	}
-	if o.Contested && o.Status == Paid && got.PaidMessages == 0 {
-		o.Status = Duplicate
-	}
-	switch got.PaidMessages {
-	case 0:
-		return got.Order == o.Order && o.OrderPaid != Must
-	case 1:
-		return got.Order == o.Order && o.OrderPaid != MustNot
-	}
-	return false
-}

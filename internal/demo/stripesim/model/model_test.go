@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -35,12 +36,12 @@ func TestModelAgreesWithTheAPI(t *testing.T) {
 		if want.PaymentIntent == "" || want.Uncollected {
 			continue
 		}
-		pi, err := client.V1PaymentIntents.Retrieve(t.Context(), want.PaymentIntent, &stripe.PaymentIntentRetrieveParams{Expand: []*string{new("latest_charge")}})
+		pi, err := client.V1PaymentIntents.Retrieve(t.Context(), want.PaymentIntent, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		paid := pi.Status == stripe.PaymentIntentStatusSucceeded
-		if paid != (want.OrderPaid != MustNot) || paid && pi.AmountReceived != want.Amount || pi.LatestCharge.AmountRefunded != want.AmountRefunded {
+		if paid != (want.OrderPaid != MustNot) || paid && pi.AmountReceived != want.Amount {
 			t.Errorf("Stripe has %s\nthe model has %+v", pi.LastResponse.RawJSON, want)
 		}
 	}
@@ -53,9 +54,10 @@ func TestModelAgreesWithTheAPI(t *testing.T) {
 			t.Fatal(err)
 		}
 		item := sub.Items.Data[0]
-		got := Subscription{sub.ID, string(sub.Status), item.Price.LookupKey, item.Quantity, item.CurrentPeriodEnd, sub.CancelAt}
-		if got.Plan == "" {
-			got.Plan = item.Price.ID
+		plan := ledger.Plans.Usual(cmp.Or(item.Price.LookupKey, item.Price.ID))
+		got := Subscription{sub.ID, string(sub.Status), plan, item.Quantity, item.CurrentPeriodEnd, sub.CancelAt, ""}
+		if sub.PauseCollection != nil {
+			got.Pause = stripesim.PauseBehavior(sub.PauseCollection.Behavior)
 		}
 		if got != want {
 			t.Errorf("Stripe has %+v, the model has %+v", got, want)
@@ -63,9 +65,40 @@ func TestModelAgreesWithTheAPI(t *testing.T) {
 	}
 }
 
+// The model's entries come from the actions, and Stripe's balance transactions from the simulator's own books.
+func TestEntriesAreWhatStripeHolds(t *testing.T) {
+	sim := stripesim.New(stripesim.Options{Now: epoch})
+	sim.SetSilent(true)
+	h := seeded(sim, 1000)
+	type movement struct {
+		currency string
+		at       int64
+	}
+	difference, kinds := map[movement]int64{}, map[EntryKind]bool{}
+	for _, e := range h.Expect(true).Entries {
+		kinds[e.Kind] = true
+		if !e.OutsideStripe {
+			difference[movement{e.Currency, e.At}] += e.Amount
+		}
+	}
+	for _, moved := range sim.BalanceTransactions() {
+		if !h.IsForeign(moved.PaymentIntent) {
+			difference[movement{moved.Currency, moved.Created}] -= moved.Amount
+		}
+	}
+	for m, amount := range difference {
+		if amount != 0 {
+			t.Errorf("the model has %d more than Stripe in %+v", amount, m)
+		}
+	}
+	if len(kinds) != 5 {
+		t.Errorf("a thin history: %v", kinds)
+	}
+}
+
 func TestASeedRepeatsItsHistory(t *testing.T) {
 	play := func() *History { return seeded(stripesim.New(stripesim.Options{Now: epoch}), 30) }
-	if !reflect.DeepEqual(play(), play()) {
+	if a, b := play(), play(); !reflect.DeepEqual(a.Events, b.Events) || !reflect.DeepEqual(a.Expect(true), b.Expect(true)) {
 		t.Error("two plays differ")
 	}
 }
@@ -80,10 +113,13 @@ func TestCheckOrdersAcceptsEitherWinnerAndNothingElse(t *testing.T) {
 		fulfilled := map[string]bool{}
 		for _, want := range rapid.Permutation(ledger.Orders).Draw(t, "arrival") {
 			got := ObservedOrder{Order: want.Order}
-			if want.Status == Paid && want.Contested && fulfilled[want.Reference] {
+			if want.Breakdown != nil {
+				got.Breakdown = *want.Breakdown
+			}
+			if want.Status == Paid && want.Contested && fulfilled[want.Purchase] {
 				got.Status = Duplicate
 			} else if want.Status == Paid {
-				got.PaidMessages, fulfilled[want.Reference] = 1, true
+				got.PaidMessages, fulfilled[want.Purchase] = 1, true
 			}
 			observed = append(observed, got)
 		}
