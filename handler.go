@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -38,13 +39,27 @@ func newIntake(d *db.DB, alerts alert.Board, m *metrics.Metrics, log *slog.Logge
 // endpoint is one URL that Stripe sends webhooks to.
 type endpoint struct {
 	*intake
-	secrets  []string
+	keys     keyring
 	refusals *refusal.Reporter
 }
 
-// webhook returns the handler of an endpoint that these secrets sign for.
-func (in *intake) webhook(name refusal.Endpoint, secrets []string) http.Handler {
-	return &endpoint{intake: in, secrets: secrets, refusals: refusal.NewReporter(name, in.db, in.alerts, in.log)}
+// A keyring holds the secrets that sign for an endpoint.
+type keyring interface {
+	// Secrets may be empty, and may change while the server runs.
+	Secrets() []string
+	// Unverified hears of a request that looks like Stripe's and that no secret signed. It may return better advice.
+	Unverified(*http.Request) string
+}
+
+// fixedSecrets is a keyring that comes from a setting.
+type fixedSecrets []string
+
+func (s fixedSecrets) Secrets() []string             { return s }
+func (fixedSecrets) Unverified(*http.Request) string { return "" }
+
+// webhook returns the handler of an endpoint that the keyring's secrets sign for.
+func (in *intake) webhook(name refusal.Endpoint, keys keyring) http.Handler {
+	return &endpoint{intake: in, keys: keys, refusals: refusal.NewReporter(name, in.db, in.alerts, in.log)}
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -63,8 +78,16 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (e *endpoint) receive(w http.ResponseWriter, r *http.Request, body []byte) metrics.Outcome {
-	if bad := stripe.Verify(body, r.Header.Get("Stripe-Signature"), e.secrets, time.Now()); bad != nil {
-		return e.refuse(w, r, refusal.OfSignature(bad, r, body))
+	secrets := e.keys.Secrets()
+	if bad := stripe.Verify(body, r.Header.Get("Stripe-Signature"), secrets, time.Now()); bad != nil {
+		why := refusal.OfSignature(bad, r, body)
+		if why.NeedsAnotherSecret() {
+			why.Advice = cmp.Or(e.keys.Unverified(r), why.Advice)
+		}
+		if len(secrets) == 0 {
+			why = refusal.NoSecret
+		}
+		return e.refuse(w, r, why)
 	}
 	event, err := stripe.ReadEnvelope(body)
 	if err != nil {
@@ -91,7 +114,7 @@ func (e *endpoint) receive(w http.ResponseWriter, r *http.Request, body []byte) 
 func (e *endpoint) refuse(w http.ResponseWriter, r *http.Request, why refusal.Refusal) metrics.Outcome {
 	web.Error(w, why.Status, string(why.Cause), why.Advice)
 	e.refusals.Refused(r.Context(), why)
-	if why.Status >= http.StatusInternalServerError {
+	if why.Status >= http.StatusInternalServerError && why != refusal.NoSecret {
 		return metrics.Failed
 	}
 	return metrics.Refused

@@ -52,8 +52,8 @@ type server struct {
 
 // startServer opens the database, and starts to listen and to work. Only `paidonce dev` has extra routes.
 func startServer(c *config.Config, log *slog.Logger, now func() time.Time, extra ...web.Route) (_ *server, err error) {
-	if len(c.WebhookSecrets) == 0 {
-		return nil, config.ErrNoWebhookSecret
+	if err := c.CheckServer(); err != nil {
+		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s := &server{stop: stop, failed: make(chan error, 3)}
@@ -99,6 +99,7 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time, extra
 	s.background.Go(func() { s.stopOnLoss(ctx) })
 	s.background.Go(func() { retention.Run(ctx, s.DB, c.Keep, log) })
 	s.background.Go(func() { s.Eraser().Resume(ctx) })
+	s.background.Go(func() { s.Endpoint.Run(ctx) })
 	if s.Stripe != nil {
 		s.background.Go(func() { s.CatchUp(in.record).Run(ctx) })
 		s.background.Go(func() { s.Fees().Run(ctx) })
@@ -152,9 +153,9 @@ func (s *server) routes(in *intake, extra []web.Route) http.Handler {
 	for _, route := range extra {
 		mux.Handle(route.Pattern, route.Handler)
 	}
-	mux.Handle("POST /webhooks/stripe", in.webhook(refusal.Own, s.Config.WebhookSecrets))
+	mux.Handle("POST /webhooks/stripe", in.webhook(refusal.Own, s.Endpoint))
 	if secrets := s.Config.ConnectSecrets; len(secrets) > 0 {
-		mux.Handle("POST /webhooks/stripe/connect", in.webhook(refusal.Connect, secrets))
+		mux.Handle("POST /webhooks/stripe/connect", in.webhook(refusal.Connect, fixedSecrets(secrets)))
 	}
 	mux.Handle("GET /healthz", s.Health)
 	mux.Handle("/api/", s.API())

@@ -41,6 +41,9 @@ func TestRequestsKeepStripesContract(t *testing.T) {
 		if status, answer := askStripeMock(mock, r); status != http.StatusOK {
 			t.Errorf("%s %s %v: %d %s", r.Method, r.Path, r.Params, status, answer)
 		}
+		if !permitted(r) {
+			t.Errorf("client.Permissions has nothing that allows %s %s", r.Method, r.Path)
+		}
 		for _, field := range r.Params["expand[]"] {
 			if !spec.canExpand(r, field) {
 				t.Errorf("%s %s cannot expand %s", r.Method, r.Path, field)
@@ -106,7 +109,7 @@ func everyKindOfRequest(t *testing.T) []sim.Request {
 
 	stripeID := regexp.MustCompile(`\b[a-z]+_(test_)?[A-Za-z0-9]{14,}`)
 	shapes := map[string]sim.Request{}
-	for _, r := range s.Sim.Requests() {
+	for _, r := range append(s.Sim.Requests(), endpointAndPollRequests(t)...) {
 		shape := fmt.Sprint(r.Method, stripeID.ReplaceAllString(r.Path, "ID"), slices.Sorted(maps.Keys(r.Params)),
 			r.Params["expand[]"], r.Params["status"], r.Params["type"], r.Params["types[]"])
 		shapes[shape] = r

@@ -92,7 +92,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 		level   doctor.Level
 		says    string
 	}{
-		"no secret":        {set(config.Vars{"STRIPE_WEBHOOK_SECRET": ""}), doctor.Settings, doctor.Problem, "STRIPE_WEBHOOK_SECRET is not set"},
+		"no secret":        {set(config.Vars{"STRIPE_WEBHOOK_SECRET": "", "STRIPE_SECRET_KEY": ""}), doctor.Settings, doctor.Problem, "STRIPE_SECRET_KEY is not set"},
 		"short password":   {set(config.Vars{"PAIDONCE_ADMIN_PASSWORD": "short"}), doctor.Settings, doctor.Problem, "openssl rand"},
 		"misspelt setting": {set(config.Vars{"PAIDONCE_KEPE": "7d"}), doctor.Settings, doctor.Note, "PAIDONCE_KEPE"},
 		"broken .env":      {write(".env", `A="open`), doctor.Settings, doctor.Problem, "each quote must be closed"},

@@ -188,7 +188,7 @@ func TestEntrypointFailsWhenTheServerCannotStart(t *testing.T) {
 	if err == nil {
 		t.Error("it exited with 0")
 	}
-	wantText(t, string(out), "STRIPE_WEBHOOK_SECRET is not set")
+	wantText(t, string(out), "STRIPE_SECRET_KEY is not set")
 	wantText(t, string(must(s.entrypoint("version").Output())), "paidonce ")
 }
 

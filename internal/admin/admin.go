@@ -11,6 +11,7 @@ import (
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/delivery/mail"
+	"paidonce/internal/inbox/endpoint"
 	"paidonce/internal/owner/actions"
 	"paidonce/internal/owner/attention"
 	"paidonce/internal/owner/signin"
@@ -31,6 +32,7 @@ type Options struct {
 	DB        *db.DB
 	Config    *config.Config
 	Log       *slog.Logger
+	Endpoint  *endpoint.Keeper
 	Tokens    *signin.Tokens
 	Attention attention.Reader
 	Actions   actions.Actions

@@ -14,6 +14,7 @@ import (
 	"paidonce/internal/owner/attention"
 	"paidonce/internal/owner/timeline"
 	"paidonce/internal/stripe"
+	"paidonce/internal/stripe/client"
 	"paidonce/internal/text/mask"
 )
 
@@ -39,8 +40,20 @@ func (a *admin) functions() template.FuncMap {
 		"masked":      mask.Field,
 		"dashboard":   dashboard,
 		"link":        link,
+		"withKeyLink": withKeyLink,
 		"subject":     subject,
 	}
+}
+
+// withKeyLink escapes a text, and turns the long address that makes a restricted key into a link. Only that exact
+// address becomes one, since an alert can quote a stranger's words.
+func withKeyLink(text string) template.HTML {
+	escaped := template.HTMLEscapeString(text)
+	for _, live := range []bool{false, true} {
+		address := template.HTMLEscapeString(client.KeyLink(live))
+		escaped = strings.ReplaceAll(escaped, address, `<a href="`+address+`">create the key at Stripe</a>`)
+	}
+	return template.HTML(escaped) //nolint:gosec // All but the link is escaped above.
 }
 
 // span puts a length of time into a phrase, or returns brief if it is under a minute.

@@ -8,6 +8,7 @@ import (
 
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
+	"paidonce/internal/inbox/endpoint"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/owner"
@@ -27,6 +28,7 @@ type homeView struct {
 	Takings  takings
 	Latest   []ledger.Order
 
+	Way              endpoint.Way
 	Endpoint, Listen string // for a shop that has had no event
 	Off              []feature
 }
@@ -44,7 +46,8 @@ func (a *admin) home(r *http.Request, q db.Querier) (page, error) {
 	latest, latestErr := ledger.Orders(q, ledger.OrderFilter{}, db.Page{Limit: ordersOnHome})
 	return page{template: "home", Title: "Home", Tab: "home", Data: homeView{
 		Status: status, Stranded: stranded, Groups: groups, Stuck: stuck.HasMore, Takings: takings, Latest: latest.Data,
-		Endpoint: cmp.Or(a.Config.PublicURL, "https://your-address") + "/webhooks/stripe",
+		Endpoint: cmp.Or(a.Config.PublicURL, "https://your-address") + endpoint.Path,
+		Way:      a.Endpoint.Way(),
 		Listen:   inbox.ListenCommand(r.Host),
 		Off:      a.switchedOff(),
 	}}, errors.Join(statusErr, strandedErr, groupsErr, stuckErr, takingsErr, latestErr)

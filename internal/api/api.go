@@ -14,6 +14,7 @@ import (
 	"paidonce/internal/billing"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	"paidonce/internal/inbox/catchup"
 	"paidonce/internal/web"
 )
 
@@ -23,6 +24,7 @@ type Options struct {
 	Config  *config.Config
 	Log     *slog.Logger
 	Billing *billing.Writer
+	Buyers  *catchup.Buyers
 }
 
 type api struct {
@@ -52,8 +54,8 @@ func (a *api) routes() []route {
 		{http.MethodGet, "/api/entries", a.entries},
 		{http.MethodGet, "/api/messages", a.messages},
 		{http.MethodGet, "/api/access", a.access},
-		{http.MethodPost, "/api/checkout_sessions", post(a.Billing.Session)},
-		{http.MethodPost, "/api/payment_intents", post(a.Billing.Intent)},
+		{http.MethodPost, "/api/checkout_sessions", a.sendsBuyerToPay(post(a.Billing.Session))},
+		{http.MethodPost, "/api/payment_intents", a.sendsBuyerToPay(post(a.Billing.Intent))},
 		{http.MethodPost, "/api/captures", post(a.Billing.Capture)},
 		{http.MethodPost, "/api/portal_sessions", post(a.Billing.Portal)},
 		{http.MethodPost, "/api/refunds", post(a.Billing.Refund)},

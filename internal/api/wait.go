@@ -35,6 +35,17 @@ func wait(to *time.Duration) param {
 	}
 }
 
+// sendsBuyerToPay marks an endpoint after whose success an order is likely, so that a polling server asks sooner.
+func (a *api) sendsBuyerToPay(create endpoint) endpoint {
+	return func(r *http.Request) (any, error) {
+		result, err := create(r)
+		if err == nil {
+			a.Buyers.Paying()
+		}
+		return result, err
+	}
+}
+
 // waitUntilPaid returns once an order that f selects has been paid, the time is
 // up, or the server begins to stop. Only a failed query is an error.
 func (a *api) waitUntilPaid(r *http.Request, f ledger.OrderFilter, timeout time.Duration) error {
@@ -66,6 +77,7 @@ func (a *api) waitUntilPaid(r *http.Request, f ledger.OrderFilter, timeout time.
 		if err != nil || len(paid.Data) > 0 {
 			return err
 		}
+		a.Buyers.Waiting()
 		keepWaiting := pause(time.Duration(a.waiting.Load())*pausePerWaiter, nil)
 		if keepWaiting {
 			keepWaiting = pause(pollEvery, changed)

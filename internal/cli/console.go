@@ -12,6 +12,7 @@ import (
 
 	"paidonce/internal/config"
 	"paidonce/internal/inbox"
+	"paidonce/internal/inbox/endpoint"
 )
 
 func isTerminal(w io.Writer) bool {
@@ -31,21 +32,28 @@ func NewLogger(w io.Writer) *slog.Logger {
 
 type line struct{ name, text string }
 
-// Announce says where a server listens, what is on and off, and how to send it events.
+// Announce says where a server listens, what is on and off, and which way events come.
 func Announce(w io.Writer, log *slog.Logger, c *config.Config, serverURL string) {
 	lines := describe(c, serverURL)
+	forwardable := endpoint.Intended(c) == endpoint.Manual
 	if isTerminal(w) {
 		fmt.Fprint(w, "\npaidonce is running.\n\n")
 		for _, l := range lines {
 			fmt.Fprintf(w, "  %-10s %s\n", l.name, l.text)
 		}
-		fmt.Fprintf(w, "\nTo receive events on this machine, run:\n\n%s\n\n", inbox.ListenCommand(serverURL))
+		if forwardable {
+			fmt.Fprintf(w, "\nTo receive events on this machine, run:\n\n%s\n", inbox.ListenCommand(serverURL))
+		}
+		fmt.Fprintln(w)
 	} else {
 		attrs := []any{"url", serverURL}
 		for _, l := range lines {
 			attrs = append(attrs, l.name, l.text)
 		}
-		log.Info("listening", append(attrs, "forward_with", inbox.ListenCommand(serverURL))...)
+		if forwardable {
+			attrs = append(attrs, "forward_with", inbox.ListenCommand(serverURL))
+		}
+		log.Info("listening", attrs...)
 	}
 	for _, name := range c.Unknown {
 		log.Warn("this is not a setting; is it misspelt?", "name", name)
@@ -76,7 +84,8 @@ func describe(c *config.Config, serverURL string) []line {
 		mailHost, forAlerts = c.SMTP.Host, "PAIDONCE_OWNER_EMAIL"
 	}
 	return []line{
-		{"webhook", serverURL + "/webhooks/stripe"},
+		{"events", describeEvents(c)},
+		{"webhook", either(endpoint.Intended(c) != endpoint.Polling, serverURL+endpoint.Path, "PAIDONCE_PUBLIC_URL")},
 		{
 			"connect",
 			either(len(c.ConnectSecrets) > 0, serverURL+"/webhooks/stripe/connect", "STRIPE_CONNECT_WEBHOOK_SECRET"),
@@ -90,4 +99,16 @@ func describe(c *config.Config, serverURL string) []line {
 		{"alerts", either(c.SMTP != nil && c.OwnerEmail != nil, "on, by mail", forAlerts)},
 		{"metrics", either(c.MetricsAddr != "", c.MetricsAddr+"/metrics", "PAIDONCE_METRICS_ADDR")},
 	}
+}
+
+func describeEvents(c *config.Config) string {
+	switch way := endpoint.Intended(c); {
+	case way == endpoint.Manual:
+		return "by webhook, signed with STRIPE_WEBHOOK_SECRET"
+	case way == endpoint.Automatic:
+		return "by webhook, from an endpoint that paidonce creates at Stripe; by polling while there is none"
+	case c.LiveKey():
+		return "by polling Stripe every few minutes, and sooner while a buyer waits"
+	}
+	return "by polling Stripe every few seconds"
 }

@@ -76,9 +76,15 @@ type Config struct {
 // LiveKey reports whether the Stripe key is one of live mode.
 func (c *Config) LiveKey() bool { return strings.Contains(string(c.StripeKey), "_live_") }
 
-// ErrNoWebhookSecret stops a server from starting. Other commands do without the secret.
-var ErrNoWebhookSecret = errors.New("STRIPE_WEBHOOK_SECRET is not set. Set it, in the environment or in .env, to the whsec_… secret " +
-	"that `stripe listen` prints or that the Dashboard shows for your endpoint. To look around without one, run `paidonce demo`")
+// CheckServer returns an error if a server would have no way to get Stripe's events. Other commands do without.
+func (c *Config) CheckServer() error {
+	if c.StripeKey != "" || len(c.WebhookSecrets) > 0 {
+		return nil
+	}
+	return errors.New("STRIPE_SECRET_KEY is not set. Set it, in the environment or in .env, to a key from " +
+		"https://dashboard.stripe.com/test/apikeys, and paidonce sets up the rest. To run without a key, " +
+		"set STRIPE_WEBHOOK_SECRET. To look around with neither, run `paidonce demo`")
+}
 
 // Parse checks the settings. Its error names every mistake with its fix, and no value.
 func Parse(vars Vars) (*Config, error) {

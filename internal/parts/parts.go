@@ -18,6 +18,7 @@ import (
 	"paidonce/internal/delivery/mail"
 	"paidonce/internal/inbox"
 	"paidonce/internal/inbox/catchup"
+	"paidonce/internal/inbox/endpoint"
 	"paidonce/internal/inbox/fees"
 	"paidonce/internal/inbox/importer"
 	"paidonce/internal/inbox/rebuild"
@@ -50,6 +51,9 @@ type Parts struct {
 	Billing *billing.Writer
 	Health  *health.Monitor
 	Jobs    job.Table
+
+	Endpoint *endpoint.Keeper
+	Buyers   *catchup.Buyers
 }
 
 // Assemble connects the parts. It starts nothing and writes nothing.
@@ -88,6 +92,10 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 		Socket:  c.LitestreamSocket,
 		Every:   health.Pace(c.RetryBase),
 		MailNow: p.Mailer.SendAlert,
+	}
+	p.Buyers = &catchup.Buyers{Now: d.Now}
+	if p.Endpoint, err = endpoint.NewKeeper(ctx, d, c, p.Stripe, p.Alerts, log); err != nil {
+		return nil, err
 	}
 	p.Jobs, err = p.jobs()
 	return p, err
@@ -146,12 +154,22 @@ func (p *Parts) Tokens() *signin.Tokens {
 
 // CatchUp returns what finds the events that no webhook brought, and hands them to record. It needs a key.
 func (p *Parts) CatchUp(record catchup.Record) *catchup.Runner {
-	return &catchup.Runner{DB: p.DB, Config: p.Config, Stripe: p.Stripe, Ledger: p.Ledger, Alerts: p.Alerts, Log: p.Log, Record: record}
+	return &catchup.Runner{
+		DB:       p.DB,
+		Config:   p.Config,
+		Stripe:   p.Stripe,
+		Ledger:   p.Ledger,
+		Alerts:   p.Alerts,
+		Log:      p.Log,
+		Record:   record,
+		Endpoint: p.Endpoint,
+		Buyers:   p.Buyers,
+	}
 }
 
 // API returns the handler of everything under /api/.
 func (p *Parts) API() http.Handler {
-	return api.New(api.Options{DB: p.DB, Config: p.Config, Log: p.Log, Billing: p.Billing})
+	return api.New(api.Options{DB: p.DB, Config: p.Config, Log: p.Log, Billing: p.Billing, Buyers: p.Buyers})
 }
 
 // Admin returns the handler of everything under /admin.
@@ -160,6 +178,7 @@ func (p *Parts) Admin() http.Handler {
 		DB:        p.DB,
 		Config:    p.Config,
 		Log:       p.Log,
+		Endpoint:  p.Endpoint,
 		Tokens:    p.Tokens(),
 		Attention: p.Attention(),
 		Actions:   p.Actions(),

@@ -132,13 +132,17 @@ func Sign(secret string, body []byte, at time.Time) string {
 
 // Deliver posts a freshly signed event to url and returns the answer.
 func (s *Stripe) Deliver(ctx context.Context, url string, e Event) (status int, body string, err error) {
+	return s.deliver(ctx, url, s.WebhookSecret, e)
+}
+
+func (s *Stripe) deliver(ctx context.Context, url, secret string, e Event) (status int, body string, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(e.Body))
 	if err != nil {
 		return 0, "", fmt.Errorf("deliver %s: %w", e.ID, err)
 	}
 	req.Header.Set("Content-Type", "application/json; charset=utf-8")
 	req.Header.Set("User-Agent", "Stripe/1.0 (simulated)")
-	req.Header.Set("Stripe-Signature", Sign(s.WebhookSecret, e.Body, time.Now()))
+	req.Header.Set("Stripe-Signature", Sign(secret, e.Body, time.Now()))
 	resp, err := s.client.Do(req)
 	if err != nil {
 		return 0, "", fmt.Errorf("deliver %s: %w", e.ID, err)
@@ -175,15 +179,22 @@ func (s *Stripe) Flush() Events {
 	return refused
 }
 
+// send delivers events in the background, to the endpoints that were created through the API and to AutoDeliver's URL.
 func (s *Stripe) send(events Events) {
-	url := s.outbox.url
+	for _, e := range s.endpoints {
+		s.sendTo(e.URL, e.Secret, e.receives(events))
+	}
+	s.sendTo(s.outbox.url, s.WebhookSecret, events)
+}
+
+func (s *Stripe) sendTo(url, secret string, events Events) {
 	if url == "" || len(events) == 0 {
 		return
 	}
 	s.outbox.sending++
 	go func() {
 		refused := slices.DeleteFunc(events, func(e Event) bool {
-			status, _, err := s.Deliver(s.ctx, url, e)
+			status, _, err := s.deliver(s.ctx, url, secret, e)
 			return err == nil && status/100 == 2
 		})
 		s.locked(func() {
@@ -192,43 +203,4 @@ func (s *Stripe) send(events Events) {
 			s.outbox.idle.Broadcast()
 		})
 	}()
-}
-
-// WebhookEndpoint is an entry of /v1/webhook_endpoints. It does not affect deliveries.
-type WebhookEndpoint struct {
-	URL      string
-	Events   []string // Default: all.
-	Version  Version  // Default: the account's, which Stripe shows as null.
-	Disabled bool
-}
-
-type webhookEndpoint struct {
-	header
-	APIVersion    text     `json:"api_version"`
-	EnabledEvents []string `json:"enabled_events"`
-	Metadata      Metadata `json:"metadata"`
-	Status        string   `json:"status"`
-	URL           string   `json:"url"`
-}
-
-func (e *webhookEndpoint) render(view) any { return e }
-
-// SetWebhookEndpoints replaces the endpoints that the API lists.
-func (s *Stripe) SetWebhookEndpoints(endpoints ...WebhookEndpoint) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.endpoints = nil
-	for _, e := range endpoints {
-		stored := &webhookEndpoint{
-			header: s.newHeader("we", "webhook_endpoint"), APIVersion: text(e.Version),
-			EnabledEvents: slices.Clone(e.Events), Status: "enabled", URL: e.URL,
-		}
-		if len(e.Events) == 0 {
-			stored.EnabledEvents = []string{"*"}
-		}
-		if e.Disabled {
-			stored.Status = "disabled"
-		}
-		store(s, stored, &s.endpoints)
-	}
 }

@@ -64,6 +64,9 @@ func (s *Stripe) routes() http.Handler {
 		{"POST /v1/payment_intents/{id}/capture", "payment_intent", s.postCapture},
 		{"POST /v1/billing_portal/sessions", "billing_portal_session", s.postPortal},
 		{"POST /v1/refunds", "refund", s.postRefund},
+		{"POST /v1/webhook_endpoints", "webhook_endpoint", s.postWebhookEndpoint},
+		{"POST /v1/webhook_endpoints/{id}", "webhook_endpoint", updateWebhookEndpoint},
+		{"DELETE /v1/webhook_endpoints/{id}", "webhook_endpoint", s.deleteWebhookEndpoint},
 		{"/", "", unrecognized},
 	} {
 		mux.Handle(route.pattern, s.serve(route.kind, route.run))

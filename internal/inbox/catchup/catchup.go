@@ -1,5 +1,5 @@
 // Package catchup finds the events whose webhooks never arrived. It lists recent events at Stripe and records the
-// missing ones in the same way as webhooks are recorded.
+// missing ones in the same way as webhooks are recorded. For a server that gets no webhooks, it also polls in between.
 package catchup
 
 import (
@@ -9,10 +9,10 @@ import (
 	"log/slog"
 	"time"
 
-	"paidonce/internal/clock"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
+	"paidonce/internal/inbox/endpoint"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/shop"
@@ -55,7 +55,14 @@ type Runner struct {
 	Log    *slog.Logger
 	Record Record
 
-	endpoint endpoint
+	Endpoint *endpoint.Keeper
+	Buyers   *Buyers
+
+	watch watch
+
+	pace        *pace
+	polled      bool        // There has been a time without webhooks since the last pass began.
+	polledUntil stripe.Time // when the last complete poll began
 
 	failures     int // in a row
 	failingSince time.Time
@@ -63,6 +70,7 @@ type Runner struct {
 
 // Run catches up now and then at each interval, until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
+	r.pace = newPace(r.Buyers, r.Config.LiveKey())
 	for step := r.start; ; step = r.pass {
 		// Round(0) drops the monotonic reading. Only the wall clock keeps running while the machine sleeps.
 		began := r.DB.Now().Round(0)
@@ -77,11 +85,11 @@ func (r *Runner) Run(ctx context.Context) {
 			r.failures = 0
 		}
 
-		if clock.Sleep(ctx, wait) != nil {
+		if r.rest(ctx, wait) != nil {
 			return
 		}
 		if r.DB.Now().Sub(began) > wait+overslept {
-			r.endpoint.reachable = false
+			r.watch.reachable = false
 		}
 	}
 }
@@ -98,10 +106,10 @@ func (r *Runner) start(ctx context.Context) error {
 		if justInstalled {
 			return shop.MarkCaughtUp(tx, state.Installed)
 		}
-		r.endpoint.reviewedSeq, err = lastEventSeq(tx)
+		r.watch.reviewedSeq, err = lastEventSeq(tx)
 		return err
 	})
-	r.endpoint.reachable = justInstalled
+	r.watch.reachable = justInstalled
 	if err != nil || justInstalled {
 		return err
 	}
@@ -117,16 +125,21 @@ func (r *Runner) pass(ctx context.Context) error {
 	}
 	started := r.DB.Now()
 	covered := max(state.CaughtUp, state.Installed)
-	w := window{Runner: r, installed: state.Installed, from: max(covered-seconds(overlap), state.Installed)}
+	polling := r.polling()
+	if polling || r.polled {
+		r.watch.reachable = false // No webhook was expected, so none counts as missed.
+	}
+	r.polled = polling
+	from := max(covered-seconds(overlap), state.Installed)
+	w := window{Runner: r, installed: state.Installed, from: from, polling: polling}
 	if err := w.sweep(ctx); err != nil {
 		return err
 	}
-	// Stripe dates its events, so the window is kept by Stripe's clock.
-	began := stripe.Time(started.Add(r.Stripe.Skew()).Unix())
+	began := r.byStripesClock(started)
 
-	var watched endpoint
+	var watched watch
 	err = r.DB.Write(ctx, func(tx *db.Tx) (err error) {
-		watched, err = r.endpoint.review(tx, r.Alerts)
+		watched, err = r.watch.review(tx, r.Alerts, r.Endpoint.Way())
 		if err != nil {
 			return err
 		}
@@ -140,9 +153,15 @@ func (r *Runner) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.endpoint = watched
+	r.watch = watched
 	if w.recovered > 0 {
 		r.Log.Info("caught up", "recovered", w.recovered)
+		r.Endpoint.Doubt()
+	}
+	if polling {
+		if err := r.setPace(ctx); err != nil {
+			return err
+		}
 	}
 	if err := r.rereadOverdue(ctx); err != nil && ctx.Err() == nil {
 		r.Log.Warn("cannot re-read a subscription", "error", err.Error())
@@ -172,7 +191,7 @@ func (r *Runner) failed(ctx context.Context, cause error) time.Duration {
 	if refusal, ok := errors.AsType[*client.Error](cause); ok {
 		wait = max(wait, min(refusal.RetryAfter, maxRetryWait))
 		if refusal.Status == 0 {
-			r.endpoint.reachable = false // the machine may be offline
+			r.watch.reachable = false // the machine may be offline
 		}
 	}
 	r.Log.Warn("catch-up failed", "attempt", r.failures, "retry_in", wait.String(), "error", cause.Error())
@@ -183,7 +202,7 @@ func (r *Runner) failed(ctx context.Context, cause error) time.Duration {
 				tx,
 				aboutFailing,
 				fmt.Sprintf(
-					"Catching up with Stripe keeps failing, so a lost webhook would go unnoticed: %.1000s",
+					"Catching up with Stripe keeps failing, so a lost webhook would go unnoticed: %.2000s",
 					cause,
 				),
 			))

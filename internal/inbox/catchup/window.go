@@ -23,6 +23,7 @@ const maxTypes = 20 // in one request to Stripe
 type window struct {
 	*Runner
 	installed, from stripe.Time
+	polling         bool // No webhooks are expected, so what it finds was not missed.
 	recovered       int64
 }
 
@@ -41,7 +42,7 @@ type page struct {
 // sweep records every event of the window that is not stored. For the types that an
 // upgrade added, it looks back to the install once, since no earlier pass asked for them.
 func (w *window) sweep(ctx context.Context) error {
-	if err := w.sweepTypes(ctx, ledger.EventTypes(), w.from); err != nil {
+	if err := w.sweepAllTypes(ctx); err != nil {
 		return err
 	}
 	added, err := inbox.AddedTypes(w.DB.Read(ctx))
@@ -52,6 +53,15 @@ func (w *window) sweep(ctx context.Context) error {
 		return err
 	}
 	return w.DB.Write(ctx, inbox.MarkAddedTypesCaughtUp)
+}
+
+// sweepAllTypes records the window's missing events. Filtering by type takes two lists. A polling server asks too
+// often for that, so it reads one list of everything.
+func (w *window) sweepAllTypes(ctx context.Context) error {
+	if w.polling {
+		return w.sweepList(ctx, url.Values{"created[gte]": {fmt.Sprint(w.from)}})
+	}
+	return w.sweepTypes(ctx, ledger.EventTypes(), w.from)
 }
 
 func (w *window) sweepTypes(ctx context.Context, all []stripe.EventType, from stripe.Time) error {
@@ -120,7 +130,7 @@ func (w *window) readPage(ctx context.Context, query url.Values, after stripe.ID
 			return page{}, fmt.Errorf("Stripe listed something that is no event: %w", err)
 		}
 		p.newest = e.ID
-		if e.Created < earliest {
+		if e.Created < earliest || ledger.KindOf(e.Type) == "" {
 			continue
 		}
 		_, err = inbox.Get(w.DB.Read(ctx), e.ID)
@@ -147,7 +157,7 @@ func (w *window) recordAll(ctx context.Context, events []event) error {
 		})
 	}
 	err := records.Wait()
-	if found.Load() == 0 {
+	if found.Load() == 0 || w.polling {
 		return err
 	}
 	w.recovered += found.Load()

@@ -18,6 +18,7 @@ const (
 	tooLarge  stripe.Cause = "too_large"
 	cutShort  stripe.Cause = "cut_short"
 	liveEvent stripe.Cause = "live_event"
+	noSecret  stripe.Cause = "no_secret"
 	notStored stripe.Cause = "not_stored"
 )
 
@@ -26,8 +27,21 @@ type Refusal struct {
 	Status int
 	Cause  stripe.Cause
 	Advice string
-	junk   bool // Nothing suggests that Stripe sent it.
+	junk   bool // Nothing suggests that Stripe sent it, or nothing is lost if it did.
 }
+
+// NoSecret is the refusal of every webhook while the server has no secret. It polls meanwhile and so misses
+// nothing, which is why the owner gets no alert.
+var NoSecret = Refusal{
+	Status: http.StatusServiceUnavailable,
+	Cause:  noSecret,
+	Advice: "This server has no webhook secret at the moment, and polls Stripe for its events. To take webhooks " +
+		"from `stripe listen` or from an endpoint that you made, set STRIPE_WEBHOOK_SECRET.",
+	junk: true,
+}
+
+// NeedsAnotherSecret reports whether the request looks like Stripe's, signed with a secret that we do not have.
+func (r Refusal) NeedsAnotherSecret() bool { return r.Cause == stripe.WrongSecret && !r.junk }
 
 // OfBody is the refusal of a body that web.Bodies could not read.
 func OfBody(err error) Refusal {

@@ -121,8 +121,8 @@ func checkSettings(c *config.Config, mistakes error) (findings []Finding) {
 			findings = append(findings, settingProblem(mistake))
 		}
 	}
-	if len(c.WebhookSecrets) == 0 {
-		findings = append(findings, settingProblem(config.ErrNoWebhookSecret))
+	if err := c.CheckServer(); err != nil {
+		findings = append(findings, settingProblem(err))
 	}
 	for _, name := range c.Unknown {
 		findings = append(findings, Settings.note(name+" is not a setting.", "Correct its spelling, or remove it."))

@@ -7,15 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 
-	"paidonce/internal/config"
-	"paidonce/internal/ledger"
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripe/client"
@@ -23,7 +19,6 @@ import (
 
 const (
 	eventsPath  = "/v1/events"
-	webhookPath = "/webhooks/stripe"
 	// maxSkew is well under the five minutes at which webhooks are refused.
 	maxSkew = time.Minute
 )
@@ -34,7 +29,7 @@ func checkStripe(ctx context.Context, s setup) []Finding {
 			Key.note(
 				"There is no key, so no catch-up, import, Checkout line items or writes to Stripe. "+
 					"The clock and the endpoint were not checked.",
-				"Set STRIPE_SECRET_KEY; a restricted key will do.",
+				"Set STRIPE_SECRET_KEY. This makes a restricted key for test mode: "+client.KeyLink(false),
 			),
 		}
 	}
@@ -64,7 +59,7 @@ func checkStripe(ctx context.Context, s setup) []Finding {
 		judgeClock(answer.Header, time.Now()),
 	}
 	findings = append(findings, checkPermissions(ctx, s, eventsErr)...)
-	return append(findings, checkEndpoints(ctx, s))
+	return append(findings, checkEndpoints(ctx, s)...)
 }
 
 // probe lists one object with the expansions of a real read, since each of those needs a permission of its own.
@@ -117,7 +112,7 @@ func checkPermissions(ctx context.Context, s setup, events error) (findings []Fi
 			findings = append(
 				findings,
 				Permissions.problem("The key may not read "+path+". Stripe says: "+refusal.Message,
-					"Edit the key on the Dashboard's API keys page, and give it that permission."),
+					client.PermissionFix(s.Config.LiveKey())),
 			)
 		} else if err != nil {
 			return append(findings, Permissions.problem(path+" could not be read: "+sentence(err), "Try again in a minute."))
@@ -133,8 +128,8 @@ func checkPermissions(ctx context.Context, s setup, events error) (findings []Fi
 			findings,
 			Permissions.note(
 				"Write permissions are not checked, since trying one could create something.",
-				"If your app calls the API's POST routes, give the key Write on Checkout Sessions, "+
-					"PaymentIntents, and Charges and Refunds.",
+				"If a POST to the API is refused, use a key with all that paidonce uses: "+
+					client.KeyLink(s.Config.LiveKey()),
 			),
 		)
 	}
@@ -156,92 +151,9 @@ func checkExtras(ctx context.Context, s setup) (findings []Finding) {
 		if refusal, _ := errors.AsType[*client.Error](err); forbidden(err) {
 			findings = append(findings, Permissions.note(
 				"The key may not read "+resource.Path+". "+withoutExtra[kind]+" Stripe says: "+refusal.Message,
-				"Edit the key on the Dashboard's API keys page, and give it that permission.",
+				client.PermissionFix(s.Config.LiveKey()),
 			))
 		}
 	}
 	return findings
-}
-
-type endpoint struct {
-	URL    string             `json:"url"`
-	Status string             `json:"status"`
-	Events []stripe.EventType `json:"enabled_events"`
-}
-
-// address leaves out the parts of the URL that can hold a secret.
-func (e endpoint) address() string {
-	u, err := url.Parse(e.URL)
-	if err != nil {
-		return ""
-	}
-	return u.Scheme + "://" + strings.ToLower(u.Host) + u.Path
-}
-
-func (e endpoint) missingTypes() (types []string) {
-	for _, t := range ledger.EventTypes() {
-		if !slices.Contains(e.Events, t) && !slices.Contains(e.Events, "*") {
-			types = append(types, string(t))
-		}
-	}
-	return types
-}
-
-func checkEndpoints(ctx context.Context, s setup) Finding {
-	var endpoints []endpoint
-	for answer, err := range s.Stripe.List(ctx, "/v1/webhook_endpoints", nil) {
-		var e endpoint
-		if err == nil {
-			err = json.Unmarshal(answer.JSON, &e, stripe.Lenient)
-		}
-		if forbidden(err) {
-			return Endpoint.note(
-				"The key may not list webhook endpoints, so yours was not checked.",
-				"Give the key Read on Webhook Endpoints. Only this check needs it.",
-			)
-		} else if err != nil {
-			return Endpoint.problem("The endpoints could not be listed: "+sentence(err), "Try again in a minute.")
-		}
-		endpoints = append(endpoints, e)
-	}
-	return judgeEndpoints(s.Config, endpoints)
-}
-
-// judgeEndpoints finds this server among the webhook endpoints, and checks its events. Endpoints are matched by
-// path, because a server can be reached under a domain that it does not know. One at PAIDONCE_PUBLIC_URL is preferred.
-func judgeEndpoints(c *config.Config, endpoints []endpoint) Finding {
-	ours := strings.ToLower(c.PublicURL) + webhookPath
-	endpoints = slices.DeleteFunc(
-		endpoints,
-		func(e endpoint) bool { return !strings.HasSuffix(e.address(), webhookPath) },
-	)
-	if slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.address() == ours }) {
-		endpoints = slices.DeleteFunc(endpoints, func(e endpoint) bool { return e.address() != ours })
-	}
-	endpoints = slices.DeleteFunc(endpoints, func(e endpoint) bool { return e.Status != "enabled" })
-
-	if len(endpoints) == 0 {
-		const text = "Stripe has no enabled endpoint that ends in " + webhookPath + "."
-		if !c.LiveKey() && c.PublicURL == "" {
-			return Endpoint.note(text, "On a laptop none is needed: run the `stripe listen` line that the server prints.")
-		}
-		return Endpoint.problem(
-			text,
-			fmt.Sprintf("On the Dashboard's Webhooks page, add or enable %s%s with these events: %s.",
-				cmp.Or(c.PublicURL, "https://YOUR-HOST"), webhookPath, strings.Join(endpoint{}.missingTypes(), ", ")),
-		)
-	}
-	best := slices.MinFunc(
-		endpoints,
-		func(a, b endpoint) int { return cmp.Compare(len(a.missingTypes()), len(b.missingTypes())) },
-	)
-	if missingTypes := best.missingTypes(); len(missingTypes) > 0 {
-		return Endpoint.problem(best.address()+" is not sent every type of event that paidonce acts on.",
-			"On the Dashboard's Webhooks page, add these to it: "+strings.Join(missingTypes, ", ")+".")
-	}
-	if c.PublicURL != "" && best.address() != ours {
-		return Endpoint.note("Stripe sends events to "+best.address()+", and not to "+ours+".",
-			"If that is this server, set PAIDONCE_PUBLIC_URL to its address. If not, add an endpoint for this one.")
-	}
-	return Endpoint.ok("%s is enabled, with every type of event that paidonce acts on.", best.address())
 }

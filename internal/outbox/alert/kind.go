@@ -22,6 +22,7 @@ const (
 	Refused            Kind = "refused"             // the cause of refusing webhooks
 	Erasure            Kind = "erasure"             // the digest of the address
 	CatchUp            Kind = "catchup"             // what catch-up found wrong
+	Endpoint           Kind = "endpoint"            // the cause of the trouble
 	DiskFull           Kind = "disk_full"           // nothing
 	DiskLow            Kind = "disk_low"            // nothing
 	ReplicaBehind      Kind = "replica_behind"      // nothing
@@ -50,6 +51,7 @@ var kinds = []struct {
 	{Declaration, "A buyer has not had all that they paid for"},
 	{RefundFailed, "A refund failed"},
 	{DisputeLost, "A dispute was lost"},
+	{Endpoint, "The webhook endpoint needs a look"},
 	{CatchUp, "Events from Stripe went missing"},
 	{Refused, "Webhooks were refused"},
 	{Erasure, "An erasure is unfinished"},

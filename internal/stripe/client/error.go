@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	sdk "github.com/stripe/stripe-go/v82"
@@ -24,6 +25,8 @@ type Error struct {
 	Passing    bool // the same request may well succeed soon
 	RetryAfter time.Duration
 	Header     http.Header // nil if there was no answer
+
+	testKey bool // The message quotes a key of test mode, as that of a 403 does.
 }
 
 // Missing reports whether Stripe says that an object does not exist.
@@ -43,12 +46,12 @@ func (e *Error) Error() string {
 	case http.StatusUnauthorized:
 		text += ". Check STRIPE_SECRET_KEY: it may have been rolled or deleted"
 	case http.StatusForbidden:
-		text += ". Give the key that permission in the Dashboard; `paidonce doctor` lists what it lacks"
+		text += ". " + PermissionFix(!e.testKey)
 	}
 	return text
 }
 
-var secrets = regexp.MustCompile(`\b(sk|rk|rkcs)_(test|live)_[\w*]+|\b\w+_secret_\w+`)
+var secrets = regexp.MustCompile(`\b(sk|rk|rkcs)_(test|live)_[\w*]+|\b\w+_secret_\w+|\bwhsec_\w+`)
 
 func newError(err error) *Error {
 	refusal, ok := errors.AsType[*sdk.Error](err)
@@ -68,6 +71,7 @@ func newError(err error) *Error {
 		Message:   secrets.ReplaceAllString(refusal.Msg, "[secret]"),
 		RequestID: refusal.RequestID,
 		Header:    refusal.LastResponse.Header,
+		testKey:   strings.Contains(refusal.Msg, "_test_"),
 	}
 	e.Passing = e.Status == http.StatusConflict || e.Status == http.StatusTooManyRequests || e.Status >= 500
 	if advice := e.Header.Get("Stripe-Should-Retry"); advice != "" {
