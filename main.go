@@ -26,6 +26,7 @@ import (
 	"paidonce/internal/inbox/refusal"
 	"paidonce/internal/ops/retention"
 	"paidonce/internal/outbox"
+	"paidonce/internal/owner/search"
 	"paidonce/internal/parts"
 	"paidonce/internal/shop"
 	"paidonce/internal/web"
@@ -98,6 +99,7 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time, extra
 	s.background.Go(func() { s.Health.Run(ctx) })
 	s.background.Go(func() { s.stopOnLoss(ctx) })
 	s.background.Go(func() { retention.Run(ctx, s.DB, c.Keep, log) })
+	s.background.Go(func() { search.Run(ctx, s.DB, s.store.writeBehind, log) })
 	s.background.Go(func() { s.Eraser().Resume(ctx) })
 	s.background.Go(func() { s.Endpoint.Run(ctx) })
 	if s.Stripe != nil {

@@ -36,7 +36,8 @@ func TestStoreIsDurableAndPrivate(t *testing.T) {
 		t.Errorf("journal mode and synchronous are %q (%v), want WAL and FULL", pragmas, err)
 	}
 	lax := must(db.All(s.Read(t.Context()), db.Self[string],
-		`SELECT name FROM pragma_table_list WHERE NOT strict AND name NOT LIKE 'sqlite_%' AND name <> 'goose_db_version'`))
+		`SELECT name FROM pragma_table_list WHERE type = 'table' AND NOT strict
+			AND name NOT LIKE 'sqlite_%' AND name <> 'goose_db_version'`))
 	if len(lax) > 0 {
 		t.Errorf("these tables are not STRICT: %v", lax)
 	}

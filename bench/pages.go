@@ -22,6 +22,8 @@ import (
 const (
 	pageTarget = 20 * time.Millisecond
 	pageVisits = 5
+
+	indexTimeout = time.Hour
 )
 
 // samples are the queries that find a value for each $name in a route.
@@ -31,8 +33,8 @@ var samples = map[string]string{
 	"payment":      "SELECT payment_intent FROM orders WHERE payment_intent > ''",
 	"invoice":      "SELECT invoice FROM orders WHERE invoice > ''",
 	"reference":    "SELECT reference FROM orders WHERE reference > ''",
-	"name":         "SELECT name FROM orders WHERE name_key > ''",
-	"surname":      "SELECT surname_key FROM orders WHERE surname_key > ''",
+	"name":         "SELECT name FROM orders WHERE name > ''",
+	"surname":      "SELECT substr(name, instr(name, ' ') + 1) FROM orders WHERE name > ''",
 	"subscription": "SELECT id FROM subscriptions",
 	"customer":     "SELECT customer FROM subscriptions",
 	"email":        "SELECT email_key FROM subscriptions",
@@ -78,8 +80,20 @@ func each[S ~string](prefix string, values []S) (endings string) {
 	return endings
 }
 
+// checkIndexed fails until the search index has caught up with the orders that were loaded.
+func (t *trial) checkIndexed() error {
+	behind, err := sqliteValue[int](t.useSQLite(), "SELECT (SELECT max(seq) FROM sales) - last_sale FROM search_progress")
+	if err == nil && behind > 0 {
+		return fmt.Errorf("%d sales are not indexed", behind)
+	}
+	return err
+}
+
 // timePages visits every route, with values that match and with one that matches nothing.
 func (t *trial) timePages(ctx context.Context) error {
+	if err := t.await(ctx, indexTimeout, t.checkIndexed); err != nil {
+		return err
+	}
 	browser, err := t.signIn()
 	if err != nil {
 		return err

@@ -110,7 +110,7 @@ func TestUpgradeRebuildsWhatEarlierRulesLeft(t *testing.T) {
 
 	// The earlier rules did not read names, and derived a row that today's do not, and no entries.
 	s.exec(`UPDATE sales SET facts = replace(facts, '"name":"Sample Buyer"', '"name":null')`,
-		`UPDATE orders SET name = NULL, name_key = NULL, surname_key = NULL`,
+		`UPDATE orders SET name = NULL`,
 		fmt.Sprintf(`INSERT INTO unmatched_payments (sale, created, body) VALUES (%d, 1, '{}')`, s.OrderOf(first.Session).Sale),
 		`DELETE FROM entries`,
 		`UPDATE rebuild SET rules = rules - 1`)

@@ -113,7 +113,7 @@ func TestOnlyProgramsImportParts(t *testing.T) {
 var (
 	// writeSQL finds the table of a statement that writes. The name is empty if it is not in the same string.
 	writeSQL  = regexp.MustCompile(`\b(?:(?:INSERT(?: OR \w+)?|REPLACE)\s+INTO|UPDATE(?: OR \w+)?|DELETE\s+FROM)\s+(\w*)`)
-	createSQL = regexp.MustCompile(`CREATE TABLE (\w+)`)
+	createSQL = regexp.MustCompile(`CREATE (?:VIRTUAL )?TABLE (\w+)`)
 )
 
 // tablesWritten returns the tables that the SQL in a file's strings writes.

@@ -177,7 +177,7 @@ func (a *admin) search(r *http.Request, q db.Querier) (page, error) {
 		p.redirect = pageOf("events", id)
 	case len(found.Subscriptions) == 1 && found.Subscriptions[0].ID == id:
 		p.redirect = pageOf("subscriptions", id)
-	case len(found.Subscriptions)+len(found.Others) > 0 || len(orders.Rows)+len(found.Unmatched) != 1 || orders.Newest != "":
+	case !found.Single || len(found.Subscriptions) > 0 || len(orders.Rows)+len(found.Unmatched) != 1:
 		// There is no single match to go to, so the results are shown.
 	case len(orders.Rows) == 1:
 		p.redirect = pageOf("orders", orders.Rows[0].ID)

@@ -35,7 +35,7 @@ func (env Env) orders() *cobra.Command {
 		Use:   "orders [SEARCH]",
 		Short: "List or find orders; one order shows its timeline",
 		Long: "List orders, newest first, or find them by an email, " +
-			"a name, a reference, any Stripe ID or a Dashboard address.\n" +
+			"any word of a name, a reference,\nan invoice number, a licence key, any Stripe ID or a Dashboard address.\n" +
 			"A search that finds one order shows it with its timeline. One that finds nothing exits with 1.",
 		Example: "  paidonce orders --status disputed\n" +
 			"  paidonce orders buyer@example.com\n  paidonce orders pi_123 --json",
@@ -63,7 +63,7 @@ func (env Env) orders() *cobra.Command {
 		if err != nil {
 			return noSuch(err, "order", page.After)
 		}
-		if len(args) > 0 {
+		if found.Single {
 			if err := r.addTimeline(q, s.Attention(), found.Stray); err != nil {
 				return err
 			}
@@ -81,11 +81,11 @@ func (r *ordersReport) isEmpty() bool {
 	return len(r.Data)+len(r.Subscriptions)+len(r.Unmatched)+len(r.Others)+len(r.Events)+len(r.Timeline) == 0
 }
 
-// addTimeline adds the timeline if the report is of one sale.
+// addTimeline adds the timeline to a report of one sale.
 func (r *ordersReport) addTimeline(q db.Querier, reader attention.Reader, stray stripe.ID) (err error) {
 	var sale int64
 	switch {
-	case len(r.Data) == 1 && !r.HasMore:
+	case len(r.Data) == 1:
 		sale = r.Data[0].Sale
 	case len(r.Data) == 0 && len(r.Unmatched) == 1:
 		sale = r.Unmatched[0].Sale

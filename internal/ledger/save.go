@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"fmt"
-	"strings"
 
 	"paidonce/internal/db"
 )
@@ -99,23 +98,13 @@ func deleteView(tx *db.Tx, seq int64) error {
 	return nil
 }
 
-// nameKeys returns a name and its last word as the _key columns hold them.
-func nameKeys[S ~string](full S) (name, surname string) {
-	name = Fold(full)
-	if i := strings.LastIndexByte(name, ' '); i >= 0 {
-		surname = name[i+1:]
-	}
-	return name, surname
-}
-
 func insertOrder(tx *db.Tx, o *Order) error {
-	name, surname := nameKeys(o.Name)
 	net := o.Net().Amount
-	return tx.Exec(`INSERT INTO orders (`+orderColumns+`, net, email_key, name_key, surname_key)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	return tx.Exec(`INSERT INTO orders (`+orderColumns+`, net, email_key)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		o.Sale, string(o.ID), string(o.Status), o.Total.Amount, o.AmountRefunded, string(o.Total.Currency),
 		o.Livemode, int64(o.Created), o.Fulfilled, db.Null(o.DuplicateOf),
 		db.Null(o.PaymentIntent), db.Null(o.CheckoutSession), db.Null(o.Invoice), db.Null(o.Subscription),
 		db.Null(o.Customer), db.Null(o.Reference), db.Null(o.ClientReferenceID), db.Null(o.Email), db.Null(o.Name),
-		db.JSON{V: &o.Details}, net, db.Null(Fold(o.Email)), db.Null(name), db.Null(surname))
+		db.JSON{V: &o.Details}, net, db.Null(Fold(o.Email)))
 }

@@ -138,12 +138,11 @@ func unlessZero[T comparable](v T) *T {
 }
 
 func insertSubscription(tx *db.Tx, seq int64, sub *Subscription) error {
-	name, surname := nameKeys(sub.Name)
 	return tx.Exec(`INSERT INTO subscriptions
-		(sale, id, status, created, current_period_end, customer, client_reference_id, email_key, name_key, surname_key, body)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		(sale, id, status, created, current_period_end, customer, client_reference_id, email_key, body)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		seq, sub.ID, sub.Status, sub.Created, sub.CurrentPeriodEnd, db.Null(sub.Customer), db.Null(sub.ClientReferenceID),
-		db.Null(Fold(sub.Email)), db.Null(name), db.Null(surname), db.JSON{V: sub})
+		db.Null(Fold(sub.Email)), db.JSON{V: sub})
 }
 
 // SelectSubscriptions begins a query whose rows SubscriptionFields scans.
@@ -161,19 +160,12 @@ func GetSubscription(q db.Querier, id stripe.ID) (Subscription, error) {
 type SubscriptionFilter struct {
 	Party
 	Status stripe.Status
-	Name   string // how the subscriber's name or surname begins, in any letter case
 }
 
 // Subscriptions returns a page of subscriptions, newest first, or db.ErrNotFound if page.After names none.
 func Subscriptions(q db.Querier, f SubscriptionFilter, page db.Page) (db.List[Subscription], error) {
 	var where db.Where
 	f.Match(&where)
-	if key := Fold(f.Name); key != "" {
-		// Every text that begins with key sorts between key and last. The limits keep a search for one letter quick.
-		last := key + "\U0010FFFF"
-		where.Add(`sale IN (SELECT * FROM (SELECT sale FROM subscriptions WHERE name_key BETWEEN ? AND ? LIMIT 500)
-			UNION SELECT * FROM (SELECT sale FROM subscriptions WHERE surname_key BETWEEN ? AND ? LIMIT 500))`, key, last, key, last)
-	}
 	if len(where.Args) > 0 {
 		where.Equal("+status", string(f.Status)) // the plus keeps SQLite on the narrower index
 	} else {

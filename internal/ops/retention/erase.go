@@ -13,6 +13,7 @@ import (
 	"paidonce/internal/job/history"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
+	"paidonce/internal/owner/search"
 )
 
 // Erased is what an erasure did.
@@ -85,6 +86,9 @@ func (e Eraser) searchAndErase(ctx context.Context, address Address) (Erased, er
 func (e Eraser) finish(ctx context.Context, u erasure) (Erased, error) {
 	if err := e.carryOut(ctx, &u.plan); err != nil {
 		return Erased{}, err
+	}
+	if err := search.DropOutdated(ctx, e.DB); err != nil {
+		return Erased{}, fmt.Errorf("clear the search index: %w", err)
 	}
 	// The plan ties the address's digest to orders, so it goes before the files are cleaned.
 	if err := e.DB.Write(ctx, u.forgetPlan); err != nil {

@@ -13,7 +13,7 @@ import (
 	"paidonce/internal/stripe"
 )
 
-// MaxMatches is how many orders each way of matching gives. It keeps a search
+// MaxMatches is how many sales each way of matching gives. It keeps a search
 // for one letter as quick as any other.
 const MaxMatches = 500
 
@@ -22,11 +22,12 @@ type Found struct {
 	Term    string  // what was looked for
 	Sales   []int64 // never nil; ledger.OrderFilter turns them into orders
 	TooMany bool    // some matches were left out
+	Single  bool    // all that matched is about one sale
 
 	Subscriptions []ledger.Subscription
 	Unmatched     []ledger.UnmatchedPayment
 	Others        []ledger.OtherSale // other apps' sales
-	Events        []inbox.Event      // the one with this ID, or the unfinished ones about this object
+	Events        []inbox.Event      // the one with this ID, or the unfinished ones that match
 	Message       string             // the ID of a message
 	Stray         stripe.ID          // an object that is kept, but is no order, subscription or unmatched payment
 }
@@ -42,60 +43,90 @@ func Find(q db.Querier, text string) (*Found, error) {
 			return nil, err
 		}
 	}
-	// The shop's own names are stored as they were given, punctuation and all.
-	names := []string{visible(text), f.Term, strings.ToLower(f.Term), strings.ToUpper(f.Term)}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	filters := []ledger.SubscriptionFilter{
-		{Party: ledger.Party{Customer: stripe.ID(f.Term)}},
-		{Party: ledger.Party{Email: f.Term}},
-		{Name: f.Term},
+	// Events come before sales, so that one that is handled in between is found by its sale.
+	if isID := len(f.Sales)+len(f.Events) > 0; !isID {
+		if err := f.byWords(q); err != nil {
+			return nil, err
+		}
 	}
-	var errs []error
-	for _, name := range names {
-		filters = append(filters, ledger.SubscriptionFilter{Party: ledger.Party{ClientReferenceID: name}})
-		errs = append(errs, f.orders(q, `reference = ? ORDER BY created DESC`, name))
-		errs = append(errs, f.orders(q, `client_reference_id = ? ORDER BY created DESC`, name))
+	if err := f.byReference(q, visible(text)); err != nil {
+		return nil, err
 	}
-	for _, filter := range filters {
-		list, err := ledger.Subscriptions(q, filter, db.Page{})
-		errs = append(errs, err)
-		f.Subscriptions = append(f.Subscriptions, list.Data...)
-		f.TooMany = f.TooMany || list.HasMore
+	f.Sales = newestFirst(f.Sales)
+	if err := f.addLists(q); err != nil {
+		return nil, err
 	}
-	slices.SortFunc(f.Subscriptions, func(a, b ledger.Subscription) int { return int(b.Sale - a.Sale) })
-	f.Subscriptions = slices.CompactFunc(f.Subscriptions, func(a, b ledger.Subscription) bool { return a.ID == b.ID })
-
-	unmatched, err := ledger.UnmatchedPayments(q, f.Term, db.Page{})
-	f.Unmatched = append(f.Unmatched, unmatched.Data...)
-	f.TooMany = f.TooMany || unmatched.HasMore
-
-	others, othersErr := ledger.OtherSales(q, f.Term, db.Page{})
-	f.Others = append(f.Others, others.Data...)
-	f.TooMany = f.TooMany || others.HasMore
-	errs = append(errs, othersErr)
-
-	key := ledger.Fold(f.Term)
-	// Every text that begins with key sorts between key and last, which lets an index match a prefix.
-	last := key + "\U0010FFFF"
-	return f, errors.Join(append(errs, err,
-		f.orders(q, `customer = ? ORDER BY created DESC`, f.Term),
-		f.orders(q, `subscription = ? ORDER BY created DESC`, f.Term),
-		f.orders(q, `email_key = ? ORDER BY created DESC`, key),
-		f.orders(q, `name_key BETWEEN ? AND ? ORDER BY name_key DESC`, key, last),
-		f.orders(q, `surname_key BETWEEN ? AND ? ORDER BY surname_key DESC`, key, last))...)
+	return f, f.checkSingle(q)
 }
 
-// orders adds the orders that meet a condition, which one index must answer.
-func (f *Found) orders(q db.Querier, condition string, args ...any) error {
-	sales, err := db.All(
-		q,
-		db.Self[int64],
-		`SELECT sale FROM orders WHERE `+condition+` LIMIT ?`,
-		append(args, MaxMatches+1)...)
-	f.Sales = append(f.Sales, sales[:min(len(sales), MaxMatches)]...)
-	f.TooMany = f.TooMany || len(sales) > MaxMatches
-	return db.Wrap(err, "search the orders")
+// keep returns at most limit of some matches, and notes if that leaves any out.
+func keep[T any](f *Found, matches []T, limit int) []T {
+	f.TooMany = f.TooMany || len(matches) > limit
+	return matches[:min(len(matches), limit)]
+}
+
+func (f *Found) byWords(q db.Querier) error {
+	ways := parseQuery(f.Term)
+	if len(ways) == 0 {
+		return nil
+	}
+	events, err := matchingEvents(q, ways, db.MaxLimit+1)
+	if err != nil {
+		return err
+	}
+	f.Events = keep(f, events, db.MaxLimit)
+	sales, err := matchingSales(q, ways, MaxMatches+1)
+	f.Sales = append(f.Sales, keep(f, sales, MaxMatches)...)
+	return err
+}
+
+// byReference adds the sales that carry the term as a reference, or as their customer or subscription.
+func (f *Found) byReference(q db.Querier, asPasted string) error {
+	errs := []error{
+		f.selectSales(q, `orders WHERE customer = ?`, f.Term),
+		f.selectSales(q, `orders WHERE subscription = ?`, f.Term),
+		f.selectSales(q, `subscriptions WHERE customer = ?`, f.Term),
+	}
+	// The shop's own references are stored as they were given, punctuation and all.
+	spellings := []string{asPasted, f.Term, strings.ToLower(f.Term), strings.ToUpper(f.Term)}
+	slices.Sort(spellings)
+	for _, reference := range slices.Compact(spellings) {
+		errs = append(errs,
+			f.selectSales(q, `orders WHERE reference = ?`, reference),
+			f.selectSales(q, `orders WHERE client_reference_id = ?`, reference),
+			f.selectSales(q, `subscriptions WHERE client_reference_id = ?`, reference))
+	}
+	return errors.Join(errs...)
+}
+
+// selectSales adds the newest sales of a table that meet a condition, which one index must answer.
+func (f *Found) selectSales(q db.Querier, from, value string) error {
+	sales, err := db.All(q, db.Self[int64], `SELECT sale FROM `+from+` ORDER BY created DESC LIMIT ? + 0`, value, MaxMatches+1)
+	f.Sales = append(f.Sales, keep(f, sales, MaxMatches)...)
+	return db.Wrap(err, "search by reference")
+}
+
+// addLists reads what the sales are, other than orders.
+func (f *Found) addLists(q db.Querier) error {
+	lists, err := ledger.ListsOf(q, f.Sales)
+	f.Subscriptions, f.Unmatched, f.Others = lists.Subscriptions.Data, lists.Unmatched.Data, lists.Others.Data
+	f.TooMany = f.TooMany || lists.Subscriptions.HasMore || lists.Unmatched.HasMore || lists.Others.HasMore
+	return err
+}
+
+// checkSingle sets Single. An unfinished event may be about another purchase by the same buyer.
+func (f *Found) checkSingle(q db.Querier) error {
+	if len(f.Sales) != 1 || f.TooMany {
+		return nil
+	}
+	for _, event := range f.Events {
+		sale, err := db.Maybe(ledger.SaleOf(q, event.Object))
+		if err != nil || sale == nil || *sale != f.Sales[0] {
+			return err
+		}
+	}
+	f.Single = true
+	return nil
 }
 
 func (f *Found) byID(q db.Querier, id stripe.ID) error {
@@ -118,7 +149,6 @@ func (f *Found) byID(q db.Querier, id stripe.ID) error {
 		return nil
 	}
 
-	// A payment whose events are stuck has no order yet, which is why someone looks for it.
 	f.Events, err = inbox.UnfinishedAbout(q, id)
 	if err != nil {
 		return err
@@ -133,18 +163,10 @@ func (f *Found) byID(q db.Querier, id stripe.ID) error {
 	order, orderErr := db.Maybe(ledger.OrderOf(q, sale))
 	sub, subErr := db.Maybe(ledger.GetSubscription(q, id))
 	payment, paymentErr := db.Maybe(ledger.UnmatchedOf(q, sale))
-	other, otherErr := db.Maybe(ledger.OtherSaleOf(q, sale))
-	switch {
-	case other != nil:
-		f.Others, f.Stray = append(f.Others, *other), id
-	case sub != nil:
-		f.Subscriptions = append(f.Subscriptions, *sub)
-	case payment != nil:
-		f.Unmatched = append(f.Unmatched, *payment)
-	case order == nil:
+	if order == nil && sub == nil && payment == nil {
 		f.Stray = id
 	}
-	return errors.Join(orderErr, subErr, paymentErr, otherErr)
+	return errors.Join(orderErr, subErr, paymentErr)
 }
 
 // Sale returns the sale that an order's ID or any Stripe ID belongs to, or db.ErrNotFound.
