@@ -162,6 +162,42 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Access"}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/balances:
+    get:
+      operationId: listBalances
+      summary: "A buyer's credits in each unit. Give at least one parameter."
+      parameters:
+        - {name: customer, in: query, schema: {type: string}}
+        - {name: email, in: query, schema: {type: string}}
+        - {name: client_reference_id, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/BalanceList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/spends:
+    post:
+      operationId: createSpend
+      summary: "The reference's spend, made if it has none. 402 insufficient_balance spends nothing."
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SpendRequest"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Spend"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/spends/{id}/reverse:
+    post:
+      operationId: reverseSpend
+      summary: "Gives a spend back, once"
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Spend"}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/checkout_sessions:
     post:
       operationId: createCheckoutSession
@@ -253,7 +289,7 @@ components:
             code:
               type: string
               enum: [unauthorized, api_closed, not_found, method_not_allowed, unknown_parameter, invalid_parameter, invalid_json, too_large,
-                reference_conflict, already_paid, stripe_refused, outcome_unknown, stripe_unavailable, no_stripe_key, no_customer, internal]
+                reference_conflict, already_paid, insufficient_balance, stripe_refused, outcome_unknown, stripe_unavailable, no_stripe_key, no_customer, internal]
             message: {type: string}
     Metadata: {type: object, additionalProperties: {type: string}}
     OrderStatus: {type: string, enum: [pending, paid, failed, canceled, refunded, disputed, charged_back, duplicate]}
@@ -594,13 +630,13 @@ components:
       required: [id, type, timestamp, livemode, data]
       properties:
         id: {type: string}
-        type: {type: string, enum: [order.paid, order.updated, order.payment_failed, order.refunded, order.refund_failed, order.disputed, order.dispute_closed, subscription.changed]}
+        type: {type: string, enum: [order.paid, order.updated, order.payment_failed, order.refunded, order.refund_failed, order.disputed, order.dispute_closed, subscription.changed, balance.depleted]}
         timestamp: {type: string, format: date-time}
         livemode: {type: boolean}
         data: {$ref: "#/components/schemas/MessageData"}
     MessageData:
-      description: The order or subscription as it was when the message was recorded. A callback that goes out of turn carries the present state.
-      oneOf: [{$ref: "#/components/schemas/Order"}, {$ref: "#/components/schemas/Subscription"}]
+      description: The order, subscription or balance as it was when the message was recorded. A callback that goes out of turn carries the present state.
+      oneOf: [{$ref: "#/components/schemas/Order"}, {$ref: "#/components/schemas/Subscription"}, {$ref: "#/components/schemas/Depletion"}]
     EventList:
       type: object
       required: [data, has_more]
@@ -658,6 +694,68 @@ components:
         product: {type: string, nullable: true}
         quantity: {type: integer, format: int64}
         expires_at: {type: integer, format: int64, nullable: true, description: When a cancellation or the end of grace will take it away}
+    BalanceList:
+      type: object
+      required: [data, has_more]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Balance"}}
+        has_more: {type: boolean, description: Always false}
+    Balance:
+      type: object
+      required: [unit, balance, lots]
+      properties:
+        unit: {type: string}
+        balance: {type: number, format: double, description: Negative only if credits were spent and then taken back}
+        lots: {type: array, items: {$ref: "#/components/schemas/Lot"}, description: "Those with something left or owed, in the order in which they are spent"}
+    Lot:
+      type: object
+      required: [order, unit, amount_granted, amount, remaining, frozen, expires_at, created]
+      properties:
+        order: {type: string, nullable: true, description: Null if the owner gave it}
+        unit: {type: string}
+        amount_granted: {type: number, format: double}
+        amount: {type: number, format: double, description: After refunds}
+        remaining: {type: number, format: double}
+        frozen: {type: boolean, description: "A chargeback is open, so what remains is not in the balance"}
+        expires_at: {type: integer, format: int64, nullable: true}
+        created: {type: integer, format: int64}
+    SpendRequest:
+      type: object
+      description: "Give at least one of customer, email and client_reference_id"
+      required: [reference, amount]
+      properties:
+        customer: {type: string}
+        email: {type: string}
+        client_reference_id: {type: string}
+        reference: {type: string, minLength: 1, maxLength: 200, description: "Your own name for this spend. The same one with another body gets 409."}
+        unit: {type: string, description: "Default: credits"}
+        amount: {type: number, format: double, description: "Above zero, with up to two decimals"}
+        note: {type: string, maxLength: 500, description: Shown to the owner}
+    Spend:
+      type: object
+      required: [id, reference, unit, amount, balance, created]
+      properties:
+        id: {type: string}
+        reference: {type: string}
+        unit: {type: string}
+        amount: {type: number, format: double}
+        balance: {type: number, format: double, description: "Just after the spend, or in the answer to a reversal just after that"}
+        created: {type: integer, format: int64}
+        reversed_at: {type: integer, format: int64, description: Only in the answer to a reversal}
+    Depletion:
+      type: object
+      description: The data of balance.depleted
+      required: [customer, email, client_reference_id, unit, balance, cause, spend, order, livemode]
+      properties:
+        customer: {type: string, nullable: true}
+        email: {type: string, nullable: true}
+        client_reference_id: {type: string, nullable: true}
+        unit: {type: string}
+        balance: {type: number, format: double}
+        cause: {type: string, enum: [spend, expiry, frozen, taken_back]}
+        spend: {type: string, nullable: true}
+        order: {type: string, nullable: true, description: That the last credits came from}
+        livemode: {type: boolean}
     RequestMetadata:
       type: object
       description: Keys have up to 40 characters and no square brackets. order_id, paidonce_request and paidonce_refund are taken.

@@ -252,6 +252,7 @@ func TestAPIIsAsOpenAPIDescribesIt(t *testing.T) {
 	d.check(http.MethodPost, "/api/portal_sessions", `{"client_reference_id":"nobody","return_url":"https://example.com/"}`, http.StatusNotFound)
 	d.check(http.MethodPost, "/api/checkout_sessions", `{"reference":"sale-5","items":[{"plan":"pro"}],
 		"stripe":{"ui_mode":"embedded","return_url":"https://example.com/"}}`, http.StatusOK)
+	d.checkCredits()
 	if len(d.untested) > 0 {
 		t.Errorf("not exercised: %v", d.untested)
 	}

@@ -86,6 +86,11 @@ func (a *admin) message(r *http.Request, q db.Querier) (page, error) {
 	if m.Type == outbox.SubscriptionChanged {
 		v.SalePage = pageOf("subscriptions", row.About.ID)
 	}
+	if m.Type == outbox.BalanceDepleted {
+		if v.SalePage, err = balancePageOf(m); err != nil {
+			return page{}, err
+		}
+	}
 	v.Body, err = mask.JSON(body)
 	p := page{template: "message", Title: timeline.MessageName(m.Type), Tab: "messages", Data: v}
 	return p, errors.Join(activityErr, rowErr, bodyErr, err)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"paidonce/internal/benefit/credit"
 	"paidonce/internal/billing"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
@@ -24,6 +25,7 @@ type Options struct {
 	Config  *config.Config
 	Log     *slog.Logger
 	Billing *billing.Writer
+	Credits credit.Accounts
 	Buyers  *catchup.Buyers
 }
 
@@ -54,6 +56,9 @@ func (a *api) routes() []route {
 		{http.MethodGet, "/api/entries", a.entries},
 		{http.MethodGet, "/api/messages", a.messages},
 		{http.MethodGet, "/api/access", a.access},
+		{http.MethodGet, "/api/balances", a.balances},
+		{http.MethodPost, "/api/spends", post(a.spend)},
+		{http.MethodPost, "/api/spends/{id}/reverse", a.reverseSpend},
 		{http.MethodPost, "/api/checkout_sessions", a.sendsBuyerToPay(post(a.Billing.Session))},
 		{http.MethodPost, "/api/payment_intents", a.sendsBuyerToPay(post(a.Billing.Intent))},
 		{http.MethodPost, "/api/captures", post(a.Billing.Capture)},

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"paidonce/internal/benefit/credit"
 	"paidonce/internal/billing"
 	"paidonce/internal/web"
 )
@@ -80,6 +81,8 @@ func badBody(err error) error {
 			"There is no field %.100q. docs/openapi.yaml lists them.",
 			fieldAt(e.JSONPointer),
 		)
+	case e.GoType == reflect.TypeFor[credit.Amount]():
+		return invalid("The field %s cannot be read: %v.", fieldAt(e.JSONPointer), e.Err)
 	case errors.Is(err, billing.ErrBadParams):
 		return invalid("The field stripe %v.", e.Err)
 	case errors.Is(err, billing.ErrNotPositive):

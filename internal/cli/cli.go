@@ -34,7 +34,7 @@ const (
 func Execute(ctx context.Context, root *cobra.Command, env Env, args []string) int {
 	root.AddCommand(env.status(), env.orders(), env.sources(), env.events(), env.retry(), env.replay(), env.export(),
 		env.doctor(), env.importSales(), env.rebuild(), env.backup(), env.restore(), env.erase(), env.version())
-	root.AddCommand(env.adminLink())
+	root.AddCommand(env.credits(), env.adminLink())
 	root.Version = thisBuild().String()
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetArgs(args)

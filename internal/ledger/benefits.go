@@ -87,7 +87,8 @@ type File struct {
 // Grant is all that one sale gives, as it now is.
 type Grant struct {
 	Sale     int64
-	Order    *Order // nil for a subscription whose first order is not known
+	Joined   []int64 // the sales that this change has made part of it
+	Order    *Order  // nil for a subscription whose first order is not known
 	Benefits Benefits
 	Erased   bool
 	Quiet    bool // it comes from an import or a rebuild, of which nobody is told
@@ -319,7 +320,7 @@ func (b Benefits) digest() string {
 	return fmt.Sprintf("%x", h.Sum(nil)[:6])
 }
 
-// oweForBenefits owes order.updated if the order gives something other than the app was told.
+// oweForBenefits owes a message if the sale gives something other than the app was told.
 func (c *change) oweForBenefits() {
 	facts, o, digest := &c.sale.Benefits, c.after.order, c.benefits.digest()
 	c.benefitsEnded = digest == "" && facts.Told != ""
@@ -331,7 +332,11 @@ func (c *change) oweForBenefits() {
 	carried := slices.ContainsFunc(c.messages, func(m message) bool {
 		return m.kind == outbox.OrderPaid || m.kind == outbox.OrderUpdated
 	})
-	if o != nil && o.Fulfilled && !carried && c.telling != tellNobody {
+	switch {
+	case c.telling == tellNobody:
+	case o == nil || !o.Fulfilled: // Only its subscription gives anything.
+		c.sale.Notified.Announced.Digest = "benefits" // No subscription has this digest, so it owes subscription.changed.
+	case !carried:
 		c.oweMessage(outbox.OrderUpdated, fmt.Sprintf("%s_benefits_%d_%s", o.ID.stripeID(), facts.Revision, cmp.Or(digest, "none")))
 	}
 }
@@ -339,7 +344,12 @@ func (c *change) oweForBenefits() {
 // grant hands what the sale gives to the packages that keep rows about it, if it gives anything or did.
 func (c *change) grant() error {
 	if c.Granted != nil && (!c.benefits.IsZero() || c.benefitsEnded) {
+		var joined []int64
+		for _, other := range c.sale.absorbed {
+			joined = append(joined, other.seq)
+		}
 		err := c.Granted(c.tx, Grant{
+			Joined:   joined,
 			Sale:     c.sale.seq,
 			Order:    c.after.order,
 			Benefits: c.benefits,

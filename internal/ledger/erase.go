@@ -76,6 +76,9 @@ func eraseMessages(tx *db.Tx, sale int64) error {
 		return err
 	}
 	for _, m := range messages {
+		if m.Type == outbox.BalanceDepleted {
+			continue // It is erased with the credits.
+		}
 		erase := eraseMessage[Order]
 		if m.Type == outbox.SubscriptionChanged {
 			erase = eraseMessage[Subscription]

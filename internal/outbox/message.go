@@ -25,11 +25,12 @@ const (
 	OrderDisputed       MessageType = "order.disputed"
 	OrderDisputeClosed  MessageType = "order.dispute_closed"
 	SubscriptionChanged MessageType = "subscription.changed"
+	BalanceDepleted     MessageType = "balance.depleted"
 )
 
 // MessageTypes lists every type.
 var MessageTypes = []MessageType{OrderPaid, OrderUpdated, OrderPaymentFailed, OrderRefunded, OrderRefundFailed,
-	OrderDisputed, OrderDisputeClosed, SubscriptionChanged}
+	OrderDisputed, OrderDisputeClosed, SubscriptionChanged, BalanceDepleted}
 
 // MessageID derives a message's ID from its type and what it tells of. It has
 // no dots, which Standard Webhooks uses as a separator.

@@ -63,7 +63,7 @@ func Move(tx *db.Tx, from, to int64) error {
 	if err := tx.Exec(`UPDATE mails SET sale = ? WHERE sale = ?`, to, from); err != nil {
 		return db.Wrap(err, "move the mails of sale %d", from)
 	}
-	for _, t := range []MessageType{OrderPaid, SubscriptionChanged} {
+	for _, t := range []MessageType{OrderPaid, SubscriptionChanged, BalanceDepleted} {
 		if err := job.JoinLanes(tx, Lane(t, from), Lane(t, to)); err != nil {
 			return err
 		}

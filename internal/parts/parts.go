@@ -11,6 +11,7 @@ import (
 
 	"paidonce/internal/admin"
 	"paidonce/internal/api"
+	"paidonce/internal/benefit/credit"
 	"paidonce/internal/billing"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
@@ -47,6 +48,7 @@ type Parts struct {
 	Outbox  outbox.Outbox
 	Alerts  alert.Board
 	Ledger  *ledger.Ledger
+	Credits credit.Accounts
 	Mailer  *mail.Mailer
 	Billing *billing.Writer
 	Health  *health.Monitor
@@ -73,6 +75,7 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 	}
 	p.Outbox = outbox.New(c, channels)
 	p.Alerts = p.Outbox.Board(c)
+	p.Credits = credit.Accounts{Outbox: p.Outbox}
 	p.Ledger = &ledger.Ledger{
 		Outbox: p.Outbox,
 		Alerts: p.Alerts,
@@ -82,6 +85,7 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 		Ignore:    c.Ignore,
 		Grace:     c.Grace,
 		Joined:    inbox.Move,
+		Granted:   p.Credits.Grant,
 	}
 	p.Mailer = &mail.Mailer{DB: d, Config: c, Outbox: p.Outbox, Alerts: p.Alerts, Jobs: &p.Jobs}
 	p.Billing = &billing.Writer{DB: d, Stripe: p.Stripe, Log: log}
@@ -114,12 +118,13 @@ func (p *Parts) jobs() (job.Table, error) {
 		p.Rebuilder().Job(),
 		p.Ledger.RefreshJob(),
 		p.Ledger.AccessJob(),
+		p.Credits.ExpiryJob(),
 	}, err
 }
 
 // Actions returns what the owner can do by hand.
 func (p *Parts) Actions() actions.Actions {
-	return actions.Actions{DB: p.DB, Ledger: p.Ledger, Outbox: p.Outbox, Jobs: p.Jobs}
+	return actions.Actions{DB: p.DB, Ledger: p.Ledger, Outbox: p.Outbox, Credits: p.Credits, Jobs: p.Jobs}
 }
 
 // Attention returns the reader of what the owner should look at.
@@ -169,7 +174,7 @@ func (p *Parts) CatchUp(record catchup.Record) *catchup.Runner {
 
 // API returns the handler of everything under /api/.
 func (p *Parts) API() http.Handler {
-	return api.New(api.Options{DB: p.DB, Config: p.Config, Log: p.Log, Billing: p.Billing, Buyers: p.Buyers})
+	return api.New(api.Options{DB: p.DB, Config: p.Config, Log: p.Log, Billing: p.Billing, Credits: p.Credits, Buyers: p.Buyers})
 }
 
 // Admin returns the handler of everything under /admin.

@@ -14,6 +14,9 @@ import (
 
 // currentData returns a message's order or subscription as it now is.
 func currentData(q db.Querier, m outbox.Message) (jsontext.Value, error) {
+	if m.Type == outbox.BalanceDepleted {
+		return m.Data, nil // It tells of a moment, and holds no state that an app could store.
+	}
 	var current any
 	var err error
 	if m.Type == outbox.SubscriptionChanged {

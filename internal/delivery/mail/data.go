@@ -39,6 +39,7 @@ type order struct {
 	Description   string
 	Subscription  bool
 	Trial         *trial
+	Benefits      []benefit
 
 	Lines       []line // they add up to Total
 	Total       money.Money
@@ -113,6 +114,7 @@ func describeOrder(o ledger.Order) order {
 		Description:   text.Line(o.Description),
 		Subscription:  o.Subscription != "",
 		Trial:         describeTrial(o.Trial, currency),
+		Benefits:      describeBenefits(o.Benefits),
 		Lines:         describeLines(o),
 		Total:         o.Total,
 		Tax:           currency.Of(0),

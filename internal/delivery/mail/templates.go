@@ -143,7 +143,8 @@ func samples() (bare, full data) {
 	full.Order = order{
 		ID: "ord_1", Number: "1", InvoiceNumber: "A-1", Date: day, PaidDate: day, Description: "Description",
 		Subscription: true, Trial: &trial{End: day, FirstCharge: amount, Every: "month"},
-		Lines: []line{{ledger.ItemLine, sold}}, Items: []item{sold},
+		Benefits: []benefit{{Label: "Download", Value: "Name", Detail: "Detail", URL: full.PayURL}},
+		Lines:    []line{{ledger.ItemLine, sold}}, Items: []item{sold},
 		Total: amount, Tax: amount, TaxIncluded: amount, Presentment: amount, Refunded: amount, Adjustment: amount,
 		Name: "Name", Phone: "1", ShipTo: []string{"Street"}, BillTo: []string{"Street"},
 		TaxIDs: facts, CustomFields: facts, Metadata: map[string]string{"key": "value"},

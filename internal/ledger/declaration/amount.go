@@ -32,13 +32,17 @@ func (a Amount) String() string {
 // MarshalJSONTo implements json.MarshalerTo.
 func (a Amount) MarshalJSONTo(enc *jsontext.Encoder) error { return enc.WriteValue([]byte(a.String())) }
 
-// UnmarshalJSONFrom implements json.UnmarshalerFrom. It reads what MarshalJSONTo writes, unless that is negative.
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
 func (a *Amount) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	value, err := dec.ReadValue()
 	if err != nil {
 		return err
 	}
-	*a, err = ParseNumber(string(value))
+	digits, negative := strings.CutPrefix(string(value), "-")
+	*a, err = ParseNumber(digits)
+	if negative {
+		*a = -*a
+	}
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"paidonce/internal/benefit/credit"
 	"paidonce/internal/billing"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
@@ -74,7 +75,7 @@ func (e Eraser) searchAndErase(ctx context.Context, address Address) (Erased, er
 		if err != nil {
 			return err
 		}
-		return billing.Erase(tx, string(address))
+		return errors.Join(billing.Erase(tx, string(address)), credit.Erase(tx, string(address)))
 	})
 	if err != nil {
 		return Erased{}, err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"paidonce/internal/benefit/credit"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
@@ -17,10 +18,11 @@ import (
 
 // Actions carries out what the owner asks for.
 type Actions struct {
-	DB     *db.DB
-	Ledger *ledger.Ledger
-	Outbox outbox.Outbox
-	Jobs   job.Table
+	DB      *db.DB
+	Ledger  *ledger.Ledger
+	Outbox  outbox.Outbox
+	Credits credit.Accounts
+	Jobs    job.Table
 }
 
 // Result is what an action did.
