@@ -314,6 +314,51 @@ func TestLostDatabaseReplacesItsEndpointEvenAtTheLimit(t *testing.T) {
 	s.wantNoAlerts()
 }
 
+// The timers are at their defaults or slower, so only the arrival of a webhook can set this off.
+func TestLostDatabaseMendsItselfAtTheFirstWebhook(t *testing.T) {
+	t.Parallel()
+	s := startedShop(t)
+	s.loseDatabase()
+	delete(s.Vars, "PAIDONCE_CATCHUP_EVERY")
+	s.Vars["PAIDONCE_RETRY_BASE"] = "1h"
+	s.start()
+	s.awaitTrouble(endpoint.Unclaimed)
+	s.sell()
+	s.WaitFor("the alert to end", func() bool { return len(s.OpenAlerts(alert.Endpoint)) == 0 })
+	s.wantWebhooksToWork()
+}
+
+func TestSecretThatCannotBeStoredLeavesOneEndpoint(t *testing.T) {
+	t.Parallel()
+	s := startedShop(t)
+	s.Write(func(tx *db.Tx) error {
+		return tx.Exec(`CREATE TRIGGER broken BEFORE INSERT ON webhook_endpoints WHEN new.secret <> ''
+			BEGIN SELECT RAISE(ABORT, 'forced failure'); END`)
+	})
+	s.Sim.SetWebhookEndpoints()
+	s.awaitChecks()
+	if count := len(s.Sim.WebhookEndpoints()); count > 1 {
+		t.Errorf("there are %d endpoints", count)
+	}
+	s.Write(func(tx *db.Tx) error { return tx.Exec(`DROP TRIGGER broken`) })
+	s.wantEndpoints(s.awaitEndpoint())
+	s.wantWebhooksToWork()
+}
+
+func TestCreationThatKeepsFailingIsToldAfterAnHour(t *testing.T) {
+	t.Parallel()
+	s := newHostedShop(t, nil)
+	s.onCreate(func(int64) sim.Fault { return sim.ErrorBefore })
+	s.start()
+	s.awaitChecks()
+	s.wantNoAlerts()
+	s.Advance(time.Hour)
+	s.awaitTrouble(endpoint.Failing, "500", "polls")
+	s.Sim.SetFault(nil)
+	s.awaitEndpoint()
+	s.wantNoAlerts()
+}
+
 func otherEndpoints(n int) (endpoints []sim.WebhookEndpoint) {
 	for i := range n {
 		endpoints = append(endpoints, sim.WebhookEndpoint{URL: fmt.Sprintf("https://%d.example.com/webhooks/stripe", i)})

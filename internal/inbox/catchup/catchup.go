@@ -61,7 +61,7 @@ type Runner struct {
 	watch watch
 
 	pace        *pace
-	polled      bool        // There has been a time without webhooks since the last pass began.
+	starts      int64       // Endpoint.Starts when the last pass began
 	polledUntil stripe.Time // when the last complete poll began
 
 	failures     int // in a row
@@ -125,11 +125,11 @@ func (r *Runner) pass(ctx context.Context) error {
 	}
 	started := r.DB.Now()
 	covered := max(state.CaughtUp, state.Installed)
-	polling := r.polling()
-	if polling || r.polled {
+	starts, polling := r.Endpoint.Starts(), r.polling()
+	if polling || starts != r.starts {
 		r.watch.reachable = false // No webhook was expected, so none counts as missed.
 	}
-	r.polled = polling
+	r.starts = starts
 	from := max(covered-seconds(overlap), state.Installed)
 	w := window{Runner: r, installed: state.Installed, from: from, polling: polling}
 	if err := w.sweep(ctx); err != nil {

@@ -31,14 +31,17 @@ func (r *Runner) rest(ctx context.Context, wait time.Duration) error {
 		if err := clock.Sleep(ctx, min(tick, time.Until(end))); err != nil {
 			return err
 		}
+		if r.Endpoint.Starts() != r.starts {
+			break
+		}
 		if !r.polling() {
-			if r.polled {
-				return nil
-			}
 			continue
 		}
-		r.polled = true
-		if r.pace.take(r.DB.Now()) && r.poll(ctx) != nil {
+		due := r.pace.take(r.DB.Now())
+		if !due {
+			continue
+		}
+		if err := r.poll(ctx); err != nil {
 			break
 		}
 	}

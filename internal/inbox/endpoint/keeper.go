@@ -37,6 +37,7 @@ type Keeper struct {
 
 	secrets atomic.Pointer[[]string]
 	working atomic.Bool // As far as we know, the server's own endpoint is there and enabled.
+	starts  atomic.Int64
 	reached atomic.Bool // A webhook that we could not verify has come through the public URL.
 	doubts  *rate.Limiter
 	doubted chan struct{}
@@ -74,6 +75,17 @@ func (k *Keeper) Way() Way {
 		return Polling
 	}
 	return way
+}
+
+// Starts counts the times that webhooks have begun to come, after a time without, since the server started. Stripe
+// never sends the events of such a time, however short it was, so catch-up runs whenever this changes.
+func (k *Keeper) Starts() int64 { return k.starts.Load() }
+
+func (k *Keeper) setWorking(working bool) {
+	was := k.working.Swap(working)
+	if working && !was {
+		k.starts.Add(1)
+	}
 }
 
 // Secrets returns the secrets that may sign a webhook. While there is none, no webhook may be accepted.
@@ -163,7 +175,7 @@ func (k *Keeper) check(ctx context.Context) ([]Trouble, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.working.Store(survey.Working())
+	k.setWorking(survey.Working())
 
 	// An endpoint is of no use without its secret. It is deleted before its successor is made, so that there are
 	// never two, and so that there is room even in an account that is at Stripe's limit.
@@ -243,7 +255,7 @@ func (k *Keeper) create(ctx context.Context, earlier Record) error {
 	if _, err := k.loadSecrets(ctx); err != nil {
 		return err
 	}
-	k.working.Store(true)
+	k.setWorking(true)
 	k.log.Info("created a webhook endpoint at Stripe", "endpoint", r.id, "url", r.url)
 	return nil
 }

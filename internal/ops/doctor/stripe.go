@@ -11,14 +11,13 @@ import (
 	"strings"
 	"time"
 
-
 	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 	"paidonce/internal/stripe/client"
 )
 
 const (
-	eventsPath  = "/v1/events"
+	eventsPath = "/v1/events"
 	// maxSkew is well under the five minutes at which webhooks are refused.
 	maxSkew = time.Minute
 )
