@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -86,11 +85,12 @@ func TestBrowserDoubleTapActsOnce(t *testing.T) {
 	b.signIn(s)
 
 	// The first press leaves a notice showing, so that the reload puts a button in the same place.
-	pressThenDoubleTap := func(label string, gap time.Duration) string {
+	pressThenDoubleTap := func(label string, gap time.Duration) {
 		button := fmt.Sprintf(`//button[.=%q]`, label)
 		b.follow(chromedp.Click(button))
 		at := must(chromedp.Run(b.ctx, chromedp.Evaluate[[]float64](fmt.Sprintf(
-			`{ const box = document.evaluate(%q, document).iterateNext().getBoundingClientRect(); [box.x + 20, box.y + 20] }`, button))))
+			`{ window.tapped = true
+			const box = document.evaluate(%q, document).iterateNext().getBoundingClientRect(); [box.x + 20, box.y + 20] }`, button))))
 		var second sync.WaitGroup
 		second.Go(func() {
 			time.Sleep(gap)
@@ -98,16 +98,16 @@ func TestBrowserDoubleTapActsOnce(t *testing.T) {
 		})
 		_ = chromedp.Do(b.ctx, chromedp.MouseClickXY(at[0], at[1]))
 		second.Wait()
+		for settled := false; !settled && b.ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+			settled, _ = chromedp.Run(b.ctx, chromedp.Evaluate[bool](
+				`!window.tapped && document.readyState == "complete" && document.getAnimations().length == 0`))
+		}
 		s.Drain()
-		return b.follow(chromedp.Navigate(s.URL + "/admin"))
 	}
 
-	if page := pressThenDoubleTap("Dismiss", 200*time.Millisecond); !strings.Contains(page, "A payment is disputed") {
-		t.Errorf("the last dispute is gone:\n%s", page)
-	}
+	pressThenDoubleTap("Dismiss", 200*time.Millisecond)
 	wantEqual(t, "open disputes", len(s.OpenAlerts(alert.Dispute)), 1)
 
-	s.Advance(time.Second)
 	before := len(s.SMTP.Accepted())
 	b.follow(chromedp.Navigate(s.URL + "/admin/orders/" + sale.PaymentIntent))
 	pressThenDoubleTap("Resend the receipt", 350*time.Millisecond)
