@@ -76,7 +76,9 @@ func TestTheAppHearsOfAnAnswerThatComesAfterOrderPaid(t *testing.T) {
 		PaymentOrderID: "order-1",
 		CustomFields:   []sim.CustomField{{Key: "engraving", Value: "For Zoë"}},
 	})
-	s.Play(sim.Result{Events: r.Events.Only("charge.succeeded", "payment_intent.succeeded")})
+	// The charge comes first, so that order.paid already names the buyer.
+	s.Play(sim.Result{Events: r.Events.Only("charge.succeeded")})
+	s.Play(sim.Result{Events: r.Events.Only("payment_intent.succeeded")})
 	s.Play(r)
 	s.WantMessages(outbox.OrderPaid, outbox.OrderUpdated)
 	wantText(t, string(s.Messages(outbox.OrderUpdated)[0].Data), "For Zoë")

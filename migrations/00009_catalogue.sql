@@ -58,10 +58,5 @@ CREATE TABLE bills (
 ) STRICT;
 CREATE INDEX bills_by_subscription ON bills (subscription, created, period_end);
 
-ALTER TABLE subscriptions ADD COLUMN name_key TEXT;
-ALTER TABLE subscriptions ADD COLUMN surname_key TEXT;
-CREATE INDEX subscriptions_by_name ON subscriptions (name_key) WHERE name_key IS NOT NULL;
-CREATE INDEX subscriptions_by_surname ON subscriptions (surname_key) WHERE surname_key IS NOT NULL;
-
 -- +goose Down
 -- There is no way down: restore a backup instead.

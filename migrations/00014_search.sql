@@ -33,8 +33,6 @@ END;
 -- The name_key and surname_key columns are no longer filled. They stay, as dropping them would rewrite every row.
 DROP INDEX orders_by_name;
 DROP INDEX orders_by_surname;
-DROP INDEX subscriptions_by_name;
-DROP INDEX subscriptions_by_surname;
 
 -- +goose Down
 -- There is no way down: restore a backup instead.
