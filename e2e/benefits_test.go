@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"paidonce/e2e/shoptest"
 	"paidonce/internal/db"
 	sim "paidonce/internal/demo/stripesim"
 	"paidonce/internal/ledger"
@@ -125,6 +126,43 @@ func TestALateEventAboutAProductCompletesItsOrders(t *testing.T) {
 	if told := s.benefitsTold(outbox.OrderUpdated); told != "5 credits active" {
 		t.Errorf("order.updated has %q", told)
 	}
+
+	s.Sim.Advance(time.Minute)
+	edited := s.Sim.UpdateProduct(made.Product, "Pack", sim.Metadata{"paidonce_credits": "8"})
+	s.Sim.Advance(time.Minute)
+	later := s.Play(s.invoiceFor(made.Price))
+	s.Play(edited)
+	s.wantBenefits(paid.Invoice, "5 credits active")
+	s.wantBenefits(later.Invoice, "8 credits active")
+}
+
+func TestAPaymentLinksNextSaleMendsItsEarlierOnes(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{})
+	link := s.Sim.AddPaymentLink(sim.PaymentLink{Items: []sim.Item{{Name: "Lessons", Amount: 900}}})
+	var sessions []string
+	for _, credits := range []string{"5 hours", "ten hours", "10 hours"} {
+		if alerts := len(s.OpenAlerts(alert.Declaration)); alerts != len(sessions)/2 {
+			t.Errorf("there are %d alerts after %d sales", alerts, len(sessions))
+		}
+		s.Sim.Advance(time.Minute)
+		sold := s.Sim.Checkout(sim.Checkout{Link: link, Metadata: sim.Metadata{"paidonce_credits": credits}})
+		sessions = append(sessions, s.Play(sold).Session)
+	}
+	s.wantBenefits(sessions[0], "5 hours active")
+	s.wantBenefits(sessions[1], "10 hours active")
+	s.wantBalance("25 hours")
+}
+
+func TestAnImportedOrderGivesNothing(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{Key: true})
+	s.OnSaleReads(shoptest.Always(sim.NoFault))
+	s.Sim.SetSilent(true)
+	paid := s.Sim.Checkout(sim.Checkout{Metadata: oneOfEach})
+	s.importSince(0)
+	s.wantBenefits(paid.Session, "")
+	s.WantMessages()
 }
 
 func TestAnUnreadableValueAlertsUntilItIsPutRight(t *testing.T) {

@@ -79,9 +79,7 @@ func (c *change) readWholeDeclaration() error {
 		}
 	}
 	var err error
-	if unreadable(*whole) {
-		*whole, err = c.mend(*whole, session.PaymentLink)
-	}
+	*whole, err = c.mend(*whole, session.PaymentLink)
 	return err
 }
 
@@ -149,7 +147,13 @@ func (c *change) readCurrentDeclarations() error {
 		if samePeriod && !given {
 			at = state.AsOf.Time()
 		}
-		values, err := c.declaredFor(l, at, known[l.Price], given)
+		var values declaration.Values
+		var err error
+		if given && known[l.Price] != nil { // The item may be younger than the period, so that time says nothing more.
+			values, err = c.mend(known[l.Price], l.Price, l.Product)
+		} else {
+			values, err = c.declaredFor(l, at, nil, given)
+		}
 		if err != nil {
 			return err
 		}
@@ -168,26 +172,33 @@ func setValues(byPrice *map[stripe.ID]declaration.Values, price stripe.ID, value
 	(*byPrice)[price] = values
 }
 
-// declaredFor returns what a price, or else its product, declared at a time. Once
-// the line has been given, what was known stays, and only an edit that was made
-// before that time, and whose event came late, can add to it.
+// declaredFor returns what a price, or else its product, declared at a time. Once the line has been
+// given, only an edit that was surely made before that time, and whose event came late, changes what was known.
 func (c *change) declaredFor(l listing, at stripe.Time, known declaration.Values, given bool) (declaration.Values, error) {
-	var values declaration.Values
-	if given {
-		values = known
-		at--
-	}
+	values := declaration.Values{}
 	for _, id := range []stripe.ID{l.Price, l.Product} {
 		e, err := editAt(c.tx, id, at)
 		if err != nil {
 			return nil, err
 		}
-		if e != nil && (!given || e.since <= at) {
-			values = beneath(values, declaration.In(e.metadata))
+		if e == nil {
+			continue
+		}
+		for key, value := range declaration.In(e.metadata) {
+			switch {
+			case !given:
+			case e.since >= at:
+				value = known[key]
+			case declaration.Check(key, value) != nil:
+				value = cmp.Or(known[key], value) // It may have been mended.
+			}
+			if values[key] == "" && value != "" {
+				values[key] = value
+			}
 		}
 	}
-	if !unreadable(values) {
-		return values, nil
+	if given {
+		values = beneath(values, known)
 	}
 	return c.mend(values, l.Price, l.Product)
 }
@@ -195,6 +206,9 @@ func (c *change) declaredFor(l listing, at stripe.Time, known declaration.Values
 // mend replaces the values that cannot be read with the newest of some prices, products
 // or Payment Links. If one still cannot be read, the sale waits for their next edit.
 func (c *change) mend(values declaration.Values, sources ...stripe.ID) (declaration.Values, error) {
+	if !unreadable(values) {
+		return values, nil
+	}
 	var newest declaration.Values
 	seen := false
 	for _, id := range sources {

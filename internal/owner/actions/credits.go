@@ -98,10 +98,14 @@ func (a Actions) withCredits(
 		}
 		return act(tx, r)
 	})
-	if refusal, ok := errors.AsType[*credit.Error](err); ok {
-		return Result{}, Refusal(refusal.Message)
+	refusal, refused := errors.AsType[*credit.Error](err)
+	switch {
+	case !refused:
+		return result, err
+	case refusal.Code == credit.Conflict && strings.HasPrefix(form.Reference, credit.OwnerPrefix):
+		return Result{}, Refusal("That form had been sent before with something else in it, so nothing was done. Enter it again.")
 	}
-	return result, err
+	return Result{}, Refusal(refusal.Message)
 }
 
 func (form CreditForm) request(tx *db.Tx, verb string) (credit.Request, error) {
@@ -129,7 +133,9 @@ func (form CreditForm) request(tx *db.Tx, verb string) (credit.Request, error) {
 		return r, nil
 	}
 
-	referenceAt := func(t time.Time) string { return fmt.Sprintf("%s%s_%x_%d", credit.OwnerPrefix, verb, uint64(r.Digest()), t.Unix()/60) }
+	referenceAt := func(t time.Time) string {
+		return fmt.Sprintf("%s%s_%x_%d", credit.OwnerPrefix, verb, uint64(r.Digest()), t.Unix()/60)
+	}
 	r.Reference = referenceAt(tx.Now.Add(-time.Minute))
 	used, err := credit.Used(tx, r.Reference)
 	if !used {
