@@ -104,7 +104,7 @@ type ending struct {
 // serve keeps the slots of one kind of job busy.
 func (w *worker) serve(ctx, jobCtx context.Context, kind job.Descriptor) {
 	slots := job.NewSlots(kind)
-	ended := make(chan ending, kind.Slots+kind.SpareSlots)
+	ended := make(chan ending, kind.Slots+kind.UrgentSlots+kind.SpareSlots)
 	release := func(e ending) { slots.Release(e.subject, e.succeeded, time.Now()) }
 	var runners sync.WaitGroup
 	defer runners.Wait()
@@ -136,10 +136,17 @@ func (w *worker) claim(kind job.Descriptor, slots *job.Slots) (claimed []job.Job
 	now := time.Now()
 	wait = pollEvery
 	if free := slots.Free(); free >= max(kind.Refill, 1) {
-		claimed, wait = w.due(kind, slots.Running(), free)
+		claimed, wait = w.due(job.Next, kind, slots.Running(), free)
 		for _, j := range claimed {
 			slots.Take(j, now)
 		}
+	}
+	if free := slots.FreeForUrgent(); free > 0 {
+		urgent, urgentIn := w.due(job.NextUrgent, kind, slots.Running(), free)
+		for _, j := range urgent {
+			slots.TakeUrgent(j, now)
+		}
+		claimed, wait = append(claimed, urgent...), min(wait, urgentIn)
 	}
 	spareIn, needed := slots.SpareIn(now)
 	if !needed {
@@ -162,10 +169,13 @@ func (w *worker) claim(kind job.Descriptor, slots *job.Slots) (claimed []job.Job
 	return claimed, min(wait, kind.Stall)
 }
 
+// A jobQuery is job.Next or job.NextUrgent.
+type jobQuery func(q db.Querier, kind job.Descriptor, running []job.Job, n int) ([]job.Job, error)
+
 // due returns up to n jobs whose time has come and whose lane is free, and how
 // long to wait before looking again.
-func (w *worker) due(kind job.Descriptor, running []job.Job, n int) ([]job.Job, time.Duration) {
-	jobs, err := job.Next(w.store.Read(context.Background()), kind, running, n)
+func (w *worker) due(next jobQuery, kind job.Descriptor, running []job.Job, n int) ([]job.Job, time.Duration) {
+	jobs, err := next(w.store.Read(context.Background()), kind, running, n)
 	if err != nil {
 		w.log.Error("cannot read the jobs table", "error", err)
 	}
@@ -241,8 +251,12 @@ func (w *worker) finish(ctx context.Context, kind job.Descriptor, j job.Job, eff
 		}
 		return effect(tx)
 	}
+	write := w.store.writeBehind
+	if j.Urgent {
+		write = w.store.Write
+	}
 	for {
-		err := w.store.writeBehind(context.WithoutCancel(ctx), complete)
+		err := write(context.WithoutCancel(ctx), complete)
 		if !kind.Sends || !db.Unwritable(err) {
 			return err
 		}
@@ -277,7 +291,7 @@ func (w *worker) fail(tx *db.Tx, kind job.Descriptor, key job.Key, cause error) 
 	}
 	j.RunAt = tx.Now.Add(max(wait, min(failure.RetryAfter, maxWait)))
 	j.Attempts++
-	j.LastError = fmt.Sprintf("%.1000s", cause)
+	j.LastError = fmt.Sprintf("%.2000s", cause)
 	if err := job.RecordFailure(tx, j); err != nil {
 		return err
 	}

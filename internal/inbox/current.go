@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"paidonce/internal/db"
 	"paidonce/internal/job"
@@ -13,37 +12,44 @@ import (
 	"paidonce/internal/stripe/client"
 )
 
-// current returns the state at Stripe of the sale that an event is about. It does not read the sale if the ledger
-// already holds a state that was fetched after the event happened.
-func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*stripe.Objects, error) {
+// current returns the state at Stripe of the sale that an event is about, and whether it read that. It does not if
+// the ledger already holds a state that was fetched after the event happened.
+func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (_ *stripe.Objects, read bool, _ error) {
 	subject := e.Subject
 	objects, err := ledger.Stored(p.DB.Read(ctx), subject.ID)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	received, err := At(p.DB.Read(ctx), j.Subject)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	replayed := received.Outcome != ""
 	stored := objects.Find(subject.ID)
-	trusted := !replayed && stored != nil && stored.AsOf.Fetched && stored.Reader == stripe.ReaderVersion
+	fetched := !replayed && stored != nil && stored.AsOf.Fetched
+	trusted := fetched && stored.Reader == stripe.ReaderVersion
 	upToDate := trusted && (stored.AsOf.NextEvent > received.Seq || alreadyReflects(objects, e))
 	if !upToDate {
-		objects, err = p.Stripe.Sale(ctx, client.Want{
-			Kind:    e.Kind,
-			ID:      subject.ID,
-			Links:   subject.Links,
-			Refunds: e.Type == "charge.refunded" || len(objects.Refunds) > 0,
-			Alone:   e.Kind == stripe.KindSubscription && trusted,
-		})
+		want := client.Want{
+			Kind:     e.Kind,
+			ID:       subject.ID,
+			Links:    subject.Links,
+			Refunds:  e.Type == "charge.refunded" || len(objects.Refunds) > 0,
+			Alone:    e.Kind == stripe.KindSubscription && (trusted || fetched && e.Renews()),
+			Invoiced: e.PaysInvoice(),
+		}
+		if j.Urgent || replayed {
+			objects, err = p.Stripe.Sale(ctx, want)
+		} else {
+			objects, err = p.readBacklog(ctx, e, j, want)
+		}
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		objects.ReadAfter(subject.AsOf)
 		// The order waits for its products, because their metadata says what it gives.
 		if err := p.Stripe.Catalogue(ctx, objects, Uncatalogued(p.DB.Read(ctx))); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
 	if ledger.Supplementary(e.Type) {
@@ -57,7 +63,30 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (*s
 			s.Since = min(s.Since, subject.AsOf.Time())
 		}
 	}
-	return objects, nil
+	return objects, !upToDate, nil
+}
+
+// readBacklog reads the sale of an event that no buyer is waiting for. In a burst of renewals, pages bring most.
+func (p *Processor) readBacklog(
+	ctx context.Context,
+	e *stripe.Event,
+	j job.Job,
+	want client.Want,
+) (*stripe.Objects, error) {
+	var list *readAhead
+	switch {
+	case want.Invoiced:
+		list = p.payments
+	case want.Alone, e.Kind == stripe.KindInvoice && e.Renews():
+		list = p.invoices
+	default:
+		return p.Stripe.Sale(ctx, want)
+	}
+	burst, err := job.AtLeastDue(p.DB.Read(ctx), job.Event, p.DB.Now(), burstEvents)
+	if err != nil {
+		return nil, err
+	}
+	return list.sale(ctx, need{want: want, seq: j.Subject, burst: burst, place: e.LatestInvoice})
 }
 
 // origin reads the sale that began a renewal's subscription, if the ledger has never heard of that subscription.
@@ -104,67 +133,4 @@ func alreadyReflects(stored *stripe.Objects, e *stripe.Event) bool {
 		return subject.Was == stripe.Incomplete && status != stripe.Incomplete
 	}
 	return false
-}
-
-// reads makes the events of one purchase take turns at fetching from Stripe, so that the later ones can use what
-// the first one fetched. This only saves requests: the ledger is correct in any order.
-type reads struct {
-	mu      sync.Mutex
-	running []*read
-}
-
-// A read describes an event that is being processed, by the fields that can tie it to other events.
-type read struct {
-	ids                []stripe.ID
-	customer           stripe.ID
-	beginsSubscription bool
-	isInvoicePayment   bool // Such an event names no customer.
-	done               chan struct{}
-}
-
-// overlaps reports whether two events may belong to the same purchase.
-func (a *read) overlaps(b *read) bool {
-	shareID := slices.ContainsFunc(a.ids, func(id stripe.ID) bool { return slices.Contains(b.ids, id) })
-	return shareID || a.mayBePaidBy(b) || b.mayBePaidBy(a)
-}
-
-// mayBePaidBy reports whether a begins a subscription and b may be about its first payment. That payment names
-// neither the subscription nor its invoice, so the customer is the only clue.
-func (a *read) mayBePaidBy(b *read) bool {
-	sameCustomer := a.customer != "" && a.customer == b.customer
-	return a.beginsSubscription && (b.isInvoicePayment || sameCustomer)
-}
-
-// wait blocks until no other event that may belong to the same purchase is being processed. The caller must
-// call release when it has finished with the event.
-func (r *reads) wait(ctx context.Context, e *stripe.Event) (release func(), err error) {
-	mine := &read{
-		ids:                e.IDs(),
-		customer:           e.Subject.Buyer.Customer,
-		beginsSubscription: e.Subject.Links.Begins != "",
-		isInvoicePayment:   e.Type == "invoice_payment.paid",
-		done:               make(chan struct{}),
-	}
-	for {
-		r.mu.Lock()
-		i := slices.IndexFunc(r.running, mine.overlaps)
-		if i < 0 {
-			break
-		}
-		other := r.running[i]
-		r.mu.Unlock()
-		select {
-		case <-other.done:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-	defer r.mu.Unlock()
-	r.running = append(r.running, mine)
-	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.running = slices.DeleteFunc(r.running, func(other *read) bool { return other == mine })
-		close(mine.done)
-	}, nil
 }

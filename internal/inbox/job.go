@@ -6,6 +6,7 @@ import (
 	"paidonce/internal/db"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
+	"paidonce/internal/stripe"
 )
 
 // Job describes the job that takes an event through the ledger.
@@ -26,7 +27,11 @@ func (p *Processor) Job() job.Descriptor {
 	}
 	if p.Stripe != nil {
 		// Enough that the rate limit sets the pace, even when Stripe takes a second to answer.
-		d.Slots, d.Refill = min(db.MaxBatch, 8+2*p.Stripe.PerSecond), 1
+		d.UrgentSlots = min(db.MaxBatch, 8+2*p.Stripe.PerSecond)
+		// Renewals that come from pages wait only for the disk, so many must share each commit.
+		d.Slots, d.Refill = max(d.UrgentSlots, db.MaxBatch/2), 1
+		p.invoices = newReadAhead(stripe.KindInvoice, p.Stripe, p.Log)
+		p.payments = newReadAhead(stripe.KindInvoicePayment, p.Stripe, p.Log)
 	}
 	return d
 }

@@ -26,7 +26,9 @@ type Processor struct {
 	Finished func(took time.Duration) // told how long each event waited for its outcome
 
 	large sync.Mutex // held while a large payload is in memory
-	reads reads
+	turns turns
+
+	invoices, payments *readAhead // nil without a key
 }
 
 // run takes one event through the ledger.
@@ -52,16 +54,23 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 	update := ledger.Update{Objects: &e.Objects, Livemode: e.Livemode, Event: e}
 	var origin *stripe.Objects
 	if p.Stripe != nil && e.Subject != nil && !history {
-		release, err := p.reads.wait(ctx, e)
+		if j.Urgent {
+			ctx = client.ForBuyer(ctx)
+		}
+		release, err := p.turns.wait(ctx, newTurn(e, j.Urgent))
 		if err != nil {
 			return err
 		}
 		defer release()
-		if update.Objects, err = p.current(ctx, e, j); err != nil {
+		var read bool
+		if update.Objects, read, err = p.current(ctx, e, j); err != nil {
 			return explain(err)
 		}
 		if origin, err = p.origin(ctx, update.Objects); err != nil {
 			return explain(err)
+		}
+		if !read && origin == nil {
+			release() // The sale's other events have nothing to wait for, and can share this commit.
 		}
 	}
 
@@ -80,6 +89,11 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 		}
 		if err != nil {
 			return err
+		}
+		if j.Urgent && result.Sale != 0 {
+			if err := p.Ledger.Outbox.Hurry(tx, result.Sale); err != nil {
+				return err
+			}
 		}
 		return MarkDone(tx, j.Subject, result)
 	})

@@ -52,6 +52,7 @@ type Job struct {
 	Key
 	State        State
 	Lane         string // jobs of one lane run one at a time, in order; empty for none
+	Urgent       bool   // a buyer is waiting for it; see Descriptor.UrgentSlots
 	QueuedAt     time.Time
 	RunAt        time.Time
 	Attempts     int // that have failed
@@ -64,7 +65,7 @@ type Job struct {
 
 // The time that a job has been tried for is read in nanoseconds, as a time.Duration counts it.
 const columns = `kind, subject, state, lane, queued_ms, run_ms, attempts, failing_ms, failed_ms,
-	tried_ms * 1000000, last_error`
+	tried_ms * 1000000, last_error, urgent`
 
 // Select begins a query whose rows Fields scans.
 const Select = `SELECT ` + columns + ` FROM jobs `
@@ -72,7 +73,7 @@ const Select = `SELECT ` + columns + ` FROM jobs `
 // Fields lists where the columns of Select go.
 func Fields(j *Job) []any {
 	return []any{&j.Kind, &j.Subject, &j.State, db.Text(&j.Lane), db.Time(&j.QueuedAt), db.Time(&j.RunAt),
-		&j.Attempts, db.Time(&j.FailingSince), db.Time(&j.FailedAt), &j.Tried, &j.LastError}
+		&j.Attempts, db.Time(&j.FailingSince), db.Time(&j.FailedAt), &j.Tried, &j.LastError, &j.Urgent}
 }
 
 // Finish commits a job's effect together with its completion.

@@ -43,6 +43,8 @@ type Descriptor struct {
 	// Slots is how many of these jobs run at once. Each kind has slots of its
 	// own, so that trouble with one kind delays no other.
 	Slots int
+	// UrgentSlots is how many urgent jobs can run at once while others fill those slots.
+	UrgentSlots int
 	// SpareSlots is how many more can run while those in the ordinary slots hang, and
 	// Stall is how long an attempt runs before it is taken to hang. See Slots.
 	SpareSlots int

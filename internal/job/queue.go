@@ -27,6 +27,19 @@ func AddToLane(tx *db.Tx, key Key, lane string) error {
 	return advance(tx, lane)
 }
 
+// Hurry makes a job urgent. It does nothing if there is no such job.
+func Hurry(tx *db.Tx, key Key) error {
+	err := tx.Exec(`UPDATE jobs SET urgent = 1 WHERE kind = ? AND subject = ?`, string(key.Kind), key.Subject)
+	return db.Wrap(err, "hurry job %s", key)
+}
+
+// HurryLanes makes every job of some lanes urgent, since the last can only run after the others.
+func HurryLanes(tx *db.Tx, lanes ...string) error {
+	err := tx.Exec(`UPDATE jobs SET urgent = 1 WHERE lane IN (SELECT value FROM json_each(?)) AND NOT urgent`,
+		db.JSON{V: lanes})
+	return db.Wrap(err, "hurry the lanes %v", lanes)
+}
+
 // advance makes the first job of a lane ready and blocks the others.
 func advance(tx *db.Tx, lane string) error {
 	if lane == "" {

@@ -44,6 +44,19 @@ func Next(q db.Querier, d Descriptor, running []Job, n int) ([]Job, error) {
 	return claimable(q, d, running, `state = 'ready' ORDER BY run_ms, subject LIMIT ? + 0`, n)
 }
 
+// NextUrgent is Next for urgent jobs alone.
+func NextUrgent(q db.Querier, d Descriptor, running []Job, n int) ([]Job, error) {
+	return claimable(q, d, running, `state = 'ready' AND urgent ORDER BY run_ms, subject LIMIT ? + 0`, n)
+}
+
+// AtLeastDue reports whether n or more jobs of a kind are due or running. It reads no more than n.
+func AtLeastDue(q db.Querier, kind Kind, now time.Time, n int) (bool, error) {
+	due, err := db.Value[int](q, `SELECT count(*) FROM
+		(SELECT 1 FROM jobs WHERE kind = ? AND state = 'ready' AND run_ms <= ? LIMIT ? + 0)`,
+		string(kind), now.UnixMilli(), n)
+	return due >= n, db.Wrap(err, "count the %s jobs that are due", kind)
+}
+
 // NewestUntried returns the newest job of a kind that is due and has never failed, or nil.
 // Like Next, it leaves out those that are running, and their lanes.
 func NewestUntried(q db.Querier, d Descriptor, running []Job, now time.Time) (*Job, error) {

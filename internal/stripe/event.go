@@ -86,6 +86,10 @@ type Event struct {
 	Subject    *Object // the event's own object, among Objects; nil if it is no part of a sale
 	Livemode   bool
 	APIVersion string // empty if the event names none
+
+	// These are set for a subscription.
+	LatestInvoice ID
+	nextPeriod    bool // an update began a period where the last one ended
 }
 
 // impliedStatus is the status that an event's type implies for its object. It
@@ -128,6 +132,9 @@ func ReadEvent(body []byte, kindOf func(EventType) Kind) (*Event, error) {
 	if len(e.Subscriptions) > 0 {
 		e.Subscriptions[0].Event = e.ID
 	}
+	if subscription, ok := object.(*subscriptionWire); ok {
+		e.LatestInvoice = subscription.LatestInvoice
+	}
 	if w.Data.Previous.Kind() == '{' {
 		e.readPrevious(object, w.Data.Previous)
 	}
@@ -152,11 +159,12 @@ func (e *Event) readPrevious(object wire, previous []byte) {
 		return
 	}
 	if subscription, ok := object.(*subscriptionWire); ok {
-		terms, err := subscription.termsBefore(previous)
+		former, err := subscription.stateBefore(previous)
 		if err != nil {
 			return
 		}
-		e.Subscriptions[0].Before = terms
+		e.Subscriptions[0].Before = former.Terms()
+		e.nextPeriod = former.PeriodEnd != 0 && former.PeriodEnd == e.Subscriptions[0].PeriodStart
 	}
 	if before.Status != e.Subject.Status {
 		e.Subject.Was = before.Status

@@ -16,6 +16,7 @@ type subscriptionWire struct {
 	CancelAtPeriodEnd  bool `json:"cancel_at_period_end"`
 	EndedAt            Time `json:"ended_at"`
 	TrialEnd           Time `json:"trial_end"`
+	LatestInvoice      ID   `json:"latest_invoice"`
 
 	PauseCollection Pause        `json:"pause_collection"`
 	Discount        discountWire `json:"discount"` // before basil
@@ -87,18 +88,18 @@ func (w *subscriptionWire) period() (start, end Time) {
 	return start, end
 }
 
-// termsBefore returns the subscription's terms as they were before an update.
+// stateBefore returns the subscription as it was before an update.
 // It decodes the update's previous_attributes over a copy of the subscription.
-func (w *subscriptionWire) termsBefore(previous []byte) (Terms, error) {
+func (w *subscriptionWire) stateBefore(previous []byte) (*Subscription, error) {
 	before := *w
 	// Decoding writes into maps, slices and pointers, so the copy must not share them with w.
 	before.Metadata, before.Discounts = nil, nil
 	before.Plan = planWire{commonWire: commonWire{ID: w.Plan.ID}}
 	before.Items.Data = slices.Clone(w.Items.Data)
 	if err := decode(previous, &before); err != nil {
-		return "", err
+		return nil, err
 	}
-	return before.state(reading{into: new(Objects)}).Terms(), nil
+	return before.state(reading{into: new(Objects)}), nil
 }
 
 // subscriptionItemWire is an item of a subscription.

@@ -32,7 +32,7 @@ type app struct {
 
 func newApp(u *url.URL) *app {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = Slots
+	transport.MaxIdleConnsPerHost = Slots + urgentSlots
 	transport.MaxResponseHeaderBytes = maxReplySize
 	return &app{u, &http.Client{Transport: transport, Timeout: timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}

@@ -24,6 +24,8 @@ import (
 const (
 	// Slots is how many callbacks are under way at once, while the app answers.
 	Slots = 16
+	// urgentSlots is how many that buyers are waiting for can pass a backlog.
+	urgentSlots = 8
 	// SpareSlots is how many more there can be while it does not. One opens each stall and is free again by the
 	// time-out, so they never run out.
 	SpareSlots = int(timeout/stall) + 2
@@ -34,17 +36,18 @@ const (
 // Job describes the job that delivers a message to the shop's app.
 func Job(d *db.DB, c *config.Config) (job.Descriptor, error) {
 	descriptor := job.Descriptor{
-		Kind:       job.Callback,
-		Title:      "A callback to your shop's app",
-		StuckTitle: "Your shop’s app has not accepted a message",
-		Slots:      Slots,
-		SpareSlots: SpareSlots,
-		Stall:      stall,
-		Sends:      true,
-		Forever:    true,
-		About:      aboutMessage,
-		GiveUp:     func(tx *db.Tx, j job.Job) error { return outbox.SettleMessage(tx, j.Subject, outbox.Dismissed) },
-		Erase:      messagesOf,
+		Kind:        job.Callback,
+		Title:       "A callback to your shop's app",
+		StuckTitle:  "Your shop’s app has not accepted a message",
+		Slots:       Slots,
+		UrgentSlots: urgentSlots,
+		SpareSlots:  SpareSlots,
+		Stall:       stall,
+		Sends:       true,
+		Forever:     true,
+		About:       aboutMessage,
+		GiveUp:      func(tx *db.Tx, j job.Job) error { return outbox.SettleMessage(tx, j.Subject, outbox.Dismissed) },
+		Erase:       messagesOf,
 	}
 	if c.CallbackURL == nil {
 		descriptor.MissingSetting = string(config.CallbackSwitch)

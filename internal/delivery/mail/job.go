@@ -19,6 +19,7 @@ func (m *Mailer) BuyerJob() job.Descriptor {
 		MissingSetting: m.missing(config.MailSwitch),
 		Run:            m.send,
 		Slots:          buyerSlots,
+		UrgentSlots:    1,
 		Sends:          true,
 		About:          aboutMail,
 		GiveUp:         giveUpMail,

@@ -199,34 +199,12 @@ func (im *importer) listPage(
 	filter url.Values,
 	after stripe.ID,
 ) (listed []candidate, next stripe.ID, err error) {
-	resource := client.Resources[kind]
-	query := resource.ListQuery()
-	maps.Copy(query, filter)
-	answers, next, err := im.Stripe.Page(ctx, resource.Path, query, after)
-	if err != nil {
-		return nil, "", err
+	page, next, err := im.Stripe.ReadPage(ctx, kind, filter, after)
+	for _, row := range page {
+		im.firstRead = cmp.Or(im.firstRead, row.Subject.AsOf)
+		listed = append(listed, candidate{Objects: row.Objects, subject: row.Subject})
 	}
-	for _, answer := range answers {
-		im.firstRead = cmp.Or(im.firstRead, answer.AsOf)
-		objects := new(stripe.Objects)
-		if err := objects.Read(kind, answer.JSON, answer.AsOf); err != nil {
-			return nil, "", err
-		}
-		subject := subjectOf(kind, objects)
-		if subject == nil {
-			return nil, "", fmt.Errorf("Stripe listed a %s with no ID", kind)
-		}
-		listed = append(listed, candidate{Objects: objects, subject: subject})
-	}
-	return listed, next, nil
-}
-
-// subjectOf returns the object that a list of this kind was asked for.
-func subjectOf(kind stripe.Kind, o *stripe.Objects) *stripe.Object {
-	if all := o.OfKind(kind); len(all) > 0 {
-		return all[0]
-	}
-	return nil
+	return listed, next, err
 }
 
 func (im *importer) storedSale(ctx context.Context, o *stripe.Object) (*stripe.Objects, error) {

@@ -17,7 +17,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/stripe/stripe-go/v82"
-	"golang.org/x/time/rate"
 
 	"paidonce/internal/clock"
 	"paidonce/internal/config"
@@ -27,7 +26,6 @@ import (
 const (
 	requestTimeout = 20 * time.Second
 	readAttempts   = 3 // quick ones; after them the job waits and retries
-	burst          = 3 // the reads of one purchase
 	pageSize       = "100"
 )
 
@@ -48,13 +46,10 @@ type Options struct {
 // Client talks to Stripe. It is safe for concurrent use.
 type Client struct {
 	Options
-	backend sdk.Backend
-	limiter *rate.Limiter
-	// Background reads wait here, and only one at a time waits at the limiter. A write that a buyer is waiting
-	// for therefore never queues behind a backlog of reads.
-	readQueue chan struct{}
-	skew      atomic.Int64
-	refusals  sync.Map // when the key was last refused an optional resource, by its path
+	backend  sdk.Backend
+	limiter  *limiter
+	skew     atomic.Int64
+	refusals sync.Map // when the key was last refused an optional resource, by its path
 }
 
 // New returns a client.
@@ -69,10 +64,9 @@ func New(o Options) *Client {
 		URL:               new(cmp.Or(o.BaseURL, sdk.APIURL)),
 	}
 	return &Client{
-		Options:   o,
-		backend:   sdk.GetBackendWithConfig(sdk.APIBackend, backend),
-		limiter:   rate.NewLimiter(rate.Limit(o.PerSecond), min(burst, o.PerSecond)),
-		readQueue: make(chan struct{}, 1),
+		Options: o,
+		backend: sdk.GetBackendWithConfig(sdk.APIBackend, backend),
+		limiter: newLimiter(o.PerSecond),
 	}
 }
 
@@ -145,34 +139,16 @@ func (c *Client) Skew() time.Duration { return time.Duration(c.skew.Load()) }
 // Post sends an encoded form once, under an idempotency key. Whether to send it
 // again is the caller's decision. Stripe's errors are of type *Error.
 func (c *Client) Post(ctx context.Context, path, form, idempotencyKey string) (Answer, error) {
-	if err := c.limiter.Wait(ctx); err != nil {
+	if err := c.limiter.wait(ctx, caller); err != nil {
 		return Answer{}, err
 	}
 	return c.call(ctx, http.MethodPost, path, form, &sdk.Params{IdempotencyKey: &idempotencyKey})
 }
 
-type urgentKey struct{}
-
-// Urgent marks the reads under ctx as ones that a buyer is waiting for. They
-// pass the queue of background reads.
-func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
-
-func (c *Client) waitToRead(ctx context.Context) error {
-	if ctx.Value(urgentKey{}) == nil {
-		select {
-		case c.readQueue <- struct{}{}:
-			defer func() { <-c.readQueue }()
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return c.limiter.Wait(ctx)
-}
-
 // Get reads a path, and tries again after a temporary failure. Stripe's errors are of type *Error.
 func (c *Client) Get(ctx context.Context, path string, query url.Values) (Answer, error) {
 	for attempt := 1; ; attempt++ {
-		if err := c.waitToRead(ctx); err != nil {
+		if err := c.limiter.wait(ctx, priorityOf(ctx)); err != nil {
 			return Answer{}, err
 		}
 		answer, err := c.call(ctx, http.MethodGet, path, query.Encode(), &sdk.Params{})

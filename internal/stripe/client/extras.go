@@ -20,6 +20,12 @@ var Extras = map[stripe.Kind]Resource{
 
 var transactions = Resource{Path: "/v1/balance_transactions"}
 
+// sessionsWithProducts saves reading the products that a shop makes for each checkout. It is too deep for a list.
+var sessionsWithProducts = Resource{
+	Path:   Resources[stripe.KindSession].Path,
+	Expand: append([]string{"line_items.data.price.product"}, Resources[stripe.KindSession].Expand...),
+}
+
 // refusalPause is how long an extra is left alone after the key was refused it.
 const refusalPause = 5 * time.Minute
 
@@ -82,12 +88,19 @@ func (c *Client) ExplainRemainder(ctx context.Context, refunds []*stripe.Refund,
 // Unknown returns the prices and products of a sale that are still to be read.
 type Unknown func(*stripe.Objects) (prices, products []stripe.ID, err error)
 
-// Catalogue adds a sale's unknown prices and products to its related objects. They
-// are read by themselves, since a sale's expansions are as deep as Stripe allows.
+// Catalogue adds a sale's unknown prices and products to its related objects.
 func (c *Client) Catalogue(ctx context.Context, objects *stripe.Objects, unknown Unknown) error {
 	prices, products, err := unknown(objects)
 	if err != nil {
 		return err
+	}
+	if len(products) > 1 && len(objects.Sessions) > 0 {
+		if err := c.productsOf(ctx, objects.Sessions[0], objects); err != nil {
+			return err
+		}
+		if prices, products, err = unknown(objects); err != nil {
+			return err
+		}
 	}
 	if len(prices) > 0 {
 		if err := c.readExtras(ctx, stripe.KindPrice, prices, objects); err != nil {
@@ -99,6 +112,15 @@ func (c *Client) Catalogue(ctx context.Context, objects *stripe.Objects, unknown
 		}
 	}
 	return c.readExtras(ctx, stripe.KindProduct, products, objects)
+}
+
+// productsOf reads the products of all of a session's lines in one request.
+func (c *Client) productsOf(ctx context.Context, session *stripe.Session, into *stripe.Objects) error {
+	return c.ifAllowed(sessionsWithProducts, func() error {
+		path := sessionsWithProducts.path(session.ID) + "/line_items"
+		again := &stripe.Object{MoreItems: true} // The session keeps the lines that it has.
+		return c.items(ctx, into, stripe.KindSession, again, path, url.Values{"expand[]": {"data.price.product"}})
+	})
 }
 
 func (c *Client) readExtras(ctx context.Context, kind stripe.Kind, ids []stripe.ID, into *stripe.Objects) error {

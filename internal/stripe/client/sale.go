@@ -44,11 +44,15 @@ func (r Resource) path(id stripe.ID) string { return r.Path + "/" + url.PathEsca
 
 // Want says which object a read of a sale must include, and where to look.
 type Want struct {
-	Kind    stripe.Kind
-	ID      stripe.ID
-	Links   stripe.Links // what the object is known to name
-	Refunds bool         // list the refunds, even if the charge shows none
-	Alone   bool         // its sale was read before, so read only this object
+	Kind     stripe.Kind
+	ID       stripe.ID
+	Links    stripe.Links // what the object is known to name
+	Refunds  bool         // list the refunds, even if the charge shows none
+	Alone    bool         // its sale was read before, so read only this object
+	Invoiced bool         // it is probably an invoice's payment, or an invoice that has one
+
+	// Found is what Renewals brought of the sale, or nil. Sale reads only the rest.
+	Found *stripe.Objects
 }
 
 // Sale reads the current state of an object and of all that it belongs to: the
@@ -57,6 +61,11 @@ type Want struct {
 // from Catalogue. The object itself can be missing from the result if it is not among Resources.
 func (c *Client) Sale(ctx context.Context, want Want) (*stripe.Objects, error) {
 	r := &saleReader{client: c, ctx: ctx, hints: want.Links}
+	if want.Found != nil {
+		r.found = *want.Found
+	} else if want.Invoiced && !want.Alone {
+		r.findInvoicePayments()
+	}
 	if !want.Alone {
 		r.findSessionAndInvoice(want)
 		r.findPayments(want)
@@ -79,9 +88,29 @@ type saleReader struct {
 	hints  stripe.Links
 	found  stripe.Objects
 	err    error
+
+	soughtInvoice bool // the invoice payments have been listed
 }
 
 func (r *saleReader) links() stripe.Links { return r.found.Links().Or(r.hints) }
+
+// findInvoicePayments reads an invoice, its PaymentIntents and their charges in one request, starting from either
+// end. It finds nothing for a payment without an invoice, or an invoice without a payment.
+func (r *saleReader) findInvoicePayments() {
+	if r.soughtInvoice {
+		return
+	}
+	switch links := r.links(); {
+	case links.Invoice != "":
+		r.list(stripe.KindInvoicePayment, url.Values{"invoice": {string(links.Invoice)}})
+	case links.Intent != "":
+		filter := url.Values{"payment[type]": {"payment_intent"}, "payment[payment_intent]": {string(links.Intent)}}
+		r.list(stripe.KindInvoicePayment, filter)
+	default:
+		return
+	}
+	r.soughtInvoice = true
+}
 
 // findSessionAndInvoice reads the session and the invoice that a payment belongs to. A PaymentIntent has no field
 // that names either of them, so they are found by filtering Stripe's lists.
@@ -98,10 +127,7 @@ func (r *saleReader) findSessionAndInvoice(want Want) {
 	if intent := r.links().Intent; intent != "" && !renews && len(r.found.Sessions) == 0 {
 		r.list(stripe.KindSession, url.Values{"payment_intent": {string(intent)}})
 		if len(r.found.Sessions) == 0 && r.links().Invoice == "" {
-			r.list(
-				stripe.KindInvoicePayment,
-				url.Values{"payment[type]": {"payment_intent"}, "payment[payment_intent]": {string(intent)}},
-			)
+			r.findInvoicePayments()
 		}
 	}
 	r.get(stripe.KindInvoice, r.links().Invoice)
@@ -170,6 +196,14 @@ func (r *saleReader) get(kind stripe.Kind, id stripe.ID) {
 	resource, isRead := Resources[kind]
 	if r.err != nil || id == "" || !isRead || r.found.Find(id) != nil {
 		return
+	}
+	if kind == stripe.KindSession {
+		r.err = r.client.ifAllowed(sessionsWithProducts, func() error {
+			return r.client.readOne(r.ctx, kind, sessionsWithProducts, id, &r.found)
+		})
+		if r.err != nil || r.found.Find(id) != nil {
+			return
+		}
 	}
 	r.err = r.client.readOne(r.ctx, kind, resource, id, &r.found)
 }
