@@ -2,9 +2,11 @@
 
 // Bench measures the real paidonce binary on loopback. It runs on Linux.
 //
-//	go run ./bench          paidonce side by side with its peers
-//	go run ./bench limits   paidonce's memory, idle CPU, callback delay and use of Stripe
-//	go run ./bench scale    paidonce with a small database and with a large one
+//	go run ./bench            paidonce side by side with its peers, without a key
+//	go run ./bench renewals   renewal day with a key, and a buyer's wait meanwhile
+//	go run ./bench purchases  whole Checkout purchases with a key and no rate limit
+//	go run ./bench limits     paidonce's memory, idle CPU, callback delay and use of Stripe
+//	go run ./bench scale      paidonce with a small database and with a large one
 //
 // Databases go under TMPDIR, which must be on a disk for fsync to cost anything.
 package main
@@ -27,9 +29,11 @@ import (
 type scenario func(*flag.FlagSet) func(context.Context, *workspace) error
 
 var scenarios = map[string]scenario{
-	"compare": compareScenario,
-	"limits":  limitsScenario,
-	"scale":   scaleScenario,
+	"compare":   compareScenario,
+	"limits":    limitsScenario,
+	"purchases": purchasesScenario,
+	"renewals":  renewalsScenario,
+	"scale":     scaleScenario,
 }
 
 func main() {

@@ -1,4 +1,4 @@
-// The settings and the HTTP front that both Node peers share.
+// The settings and the HTTP front that the Node peers share.
 const express = require("express");
 
 exports.secret = process.env.STRIPE_WEBHOOK_SECRET;
