@@ -28,12 +28,13 @@ type intake struct {
 	alerts  alert.Board
 	log     *slog.Logger
 	metrics *metrics.Metrics
+	reads   bool // events are read from Stripe, so that a backlog can be slow to clear
 	bodies  web.Bodies
 	mode    atomic.Pointer[shop.Mode] // the database's, once that is fixed
 }
 
-func newIntake(d *db.DB, alerts alert.Board, m *metrics.Metrics, log *slog.Logger) *intake {
-	return &intake{db: d, alerts: alerts, log: log, metrics: m}
+func newIntake(d *db.DB, alerts alert.Board, m *metrics.Metrics, log *slog.Logger, reads bool) *intake {
+	return &intake{db: d, alerts: alerts, log: log, metrics: m, reads: reads}
 }
 
 // endpoint is one URL that Stripe sends webhooks to.
@@ -128,6 +129,7 @@ var errLiveEvent = errors.New("This is a live event, but this database holds tes
 func (in *intake) record(ctx context.Context, e stripe.Envelope, body []byte, source inbox.Source) (isNew bool, err error) {
 	var mode shop.Mode
 	arrival := inbox.Arrival{Envelope: e, Payload: inbox.Pack(body), Source: source, IgnoredFor: inbox.WhyIgnored(e)}
+	urgent := in.reads && source == inbox.Webhook && arrival.IgnoredFor == "" && inbox.Urgent(e, body, in.db.Now())
 	err = in.db.Write(ctx, func(tx *db.Tx) (err error) {
 		if mode, err = in.modeFor(tx, e); err != nil {
 			return err
@@ -143,9 +145,9 @@ func (in *intake) record(ctx context.Context, e stripe.Envelope, body []byte, so
 		case err != nil:
 			return err
 		case isNew && arrival.IgnoredFor == "":
-			return job.Add(tx, job.Key{Kind: job.Event, Subject: seq}, tx.Now)
+			return queue(tx, job.Key{Kind: job.Event, Subject: seq}, urgent)
 		case !isNew && source == inbox.Webhook:
-			return countRepeat(tx, e.ID)
+			return countRepeat(tx, e.ID, urgent)
 		}
 		return nil
 	})
@@ -161,6 +163,14 @@ func (in *intake) record(ctx context.Context, e stripe.Envelope, body []byte, so
 	return isNew, nil
 }
 
+// queue adds the job of a new event.
+func queue(tx *db.Tx, key job.Key, urgent bool) error {
+	if err := job.Add(tx, key, tx.Now); err != nil || !urgent {
+		return err
+	}
+	return job.Hurry(tx, key)
+}
+
 // modeFor returns the database's mode, which the shop's own first event fixes if no key has.
 func (in *intake) modeFor(tx *db.Tx, e stripe.Envelope) (shop.Mode, error) {
 	if mode := in.mode.Load(); mode != nil {
@@ -174,7 +184,7 @@ func (in *intake) modeFor(tx *db.Tx, e stripe.Envelope) (shop.Mode, error) {
 
 // countRepeat notes another delivery of an event. If its work is stuck, that
 // runs now: someone may have pressed Resend after mending the cause.
-func countRepeat(tx *db.Tx, id stripe.ID) error {
+func countRepeat(tx *db.Tx, id stripe.ID, urgent bool) error {
 	seq, err := inbox.CountDelivery(tx, id)
 	if err != nil {
 		return err
@@ -185,6 +195,11 @@ func countRepeat(tx *db.Tx, id stripe.ID) error {
 	}
 	if _, err := job.Retry(tx, key); err != nil {
 		return err
+	}
+	if urgent { // Catch-up may have found it first.
+		if err := job.Hurry(tx, key); err != nil {
+			return err
+		}
 	}
 	return shop.CountRepeat(tx)
 }

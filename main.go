@@ -81,7 +81,7 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time, extra
 		return nil, err
 	}
 	s.Health.RefusedAt = s.store.refusedAt
-	in := newIntake(s.DB, s.Alerts, s.Metrics, log)
+	in := newIntake(s.DB, s.Alerts, s.Metrics, log, s.Stripe != nil)
 	w := &worker{store: s.store, kinds: s.Jobs, alerts: s.Alerts, retryBase: c.RetryBase, log: log}
 	if err := s.DB.Write(ctx, w.resume); err != nil {
 		return nil, err
