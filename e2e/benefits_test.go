@@ -233,7 +233,7 @@ func TestASubscriptionGivesCreditsEachPeriodAndOneLicence(t *testing.T) {
 func TestOrderWaitsForItsProduct(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{Key: true})
-	s.refuse(sim.ErrorBefore, "/v1/products")
+	s.refuseProducts(sim.ErrorBefore)
 	paid := s.Sim.Checkout(sim.Checkout{Items: []sim.Item{{Price: s.Sim.AddPrice(sim.Price{Amount: 1000, ProductMetadata: oneOfEach})}}})
 	s.Deliver(paid.Events...)
 	s.WaitForFailure(paid.Events.First(checkoutCompleted))

@@ -261,15 +261,20 @@ func TestNewProductsTakeAtMostOneMoreRead(t *testing.T) {
 	}
 }
 
-func TestCheckoutIsReadWithoutProductsThatTheKeyMayNotRead(t *testing.T) {
-	t.Parallel()
-	s := webhooksOnly(t, setup{Key: true})
+// refuseProducts answers with a fault each request that reads or expands a product.
+func (s *testShop) refuseProducts(fault stripesim.Fault) {
 	s.OnSaleReads(func(r stripesim.Request) stripesim.Fault {
 		if strings.Contains(fmt.Sprint(r.Path, r.Params), "product") {
-			return stripesim.Forbidden
+			return fault
 		}
 		return stripesim.NoFault
 	})
+}
+
+func TestCheckoutIsReadWithoutProductsThatTheKeyMayNotRead(t *testing.T) {
+	t.Parallel()
+	s := webhooksOnly(t, setup{Key: true})
+	s.refuseProducts(stripesim.Forbidden)
 	var reads []stripesim.Request
 	for range 2 {
 		completed := s.Sim.Checkout(stripesim.Checkout{}).Events.First("checkout.session.completed")
