@@ -15,6 +15,7 @@ const (
 	FulfilledTwice     Kind = "fulfilled_twice"     // the order's ID
 	Unfulfilled        Kind = "unfulfilled"         // the order's ID
 	Declaration        Kind = "declaration"         // the order's ID
+	FileMissing        Kind = "file_missing"        // the name of the file, in lower case
 	Unmatched          Kind = "unmatched"           // the payment's ID
 	RefundFailed       Kind = "refund_failed"       // the refund's ID
 	Dead               Kind = "dead"                // the job's key
@@ -49,6 +50,7 @@ var kinds = []struct {
 	{Failing, "Some work keeps failing"},
 	{Unfulfilled, "A paid order was never fulfilled"},
 	{Declaration, "A buyer has not had all that they paid for"},
+	{FileMissing, "A file that was bought is missing"},
 	{RefundFailed, "A refund failed"},
 	{DisputeLost, "A dispute was lost"},
 	{Endpoint, "The webhook endpoint needs a look"},
