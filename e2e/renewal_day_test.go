@@ -1,16 +1,20 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"paidonce/internal/demo/standin"
 	"paidonce/internal/demo/stripesim"
+	"paidonce/internal/demo/stripesim/model"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
@@ -132,6 +136,26 @@ func TestBurstOfRenewalsIsReadInPages(t *testing.T) {
 				t.Errorf("the app heard of %d subscriptions", changed)
 			}
 		})
+	}
+}
+
+func TestBacklogThatIsReadInPagesEqualsModel(t *testing.T) {
+	t.Parallel()
+	var pages atomic.Int64
+	eachSeed(t, max(*histories/8, 1), func(t *testing.T, seed uint64) {
+		version := versions[seed%uint64(len(versions))]
+		sim := newStripe(t, stripesim.Options{Seed: seed, Version: version, Now: time.Now().Add(-12 * time.Hour)})
+		h := model.Play(sim, rand.New(rand.NewPCG(seed, 0)), 25)
+		s := webhooksOnly(t, setup{Key: true, Sim: sim})
+		s.deliverAsBacklog(h.Events, noFault)
+		pages.Add(int64(countPages(s.saleReads())))
+		want := h.Expect(true)
+		if err := cmp.Or(s.compareWith(want), s.compareAccess(want), s.compareMessages(h, true)); err != nil {
+			t.Fatalf("%v\n%s", err, strings.Join(h.Steps, "\n"))
+		}
+	})
+	if pages.Load() == 0 {
+		t.Error("no history was read in pages")
 	}
 }
 

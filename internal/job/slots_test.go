@@ -58,3 +58,24 @@ func TestSlowAnswersKeepTheSpareSlotsShut(t *testing.T) {
 	slots.Take(job.Job{Key: key(3)}, now)
 	wantSpareIn(t, slots, now, took)
 }
+
+func TestUrgentJobsPassFullSlotsUpToTheirLimit(t *testing.T) {
+	slots, now := job.NewSlots(job.Descriptor{Slots: 2, UrgentSlots: 2}), time.Now()
+	want := func(free, forUrgent int) {
+		t.Helper()
+		if slots.Free() != free || slots.FreeForUrgent() != forUrgent {
+			t.Fatalf("%d slots are free and %d for urgent jobs, want %d and %d",
+				slots.Free(), slots.FreeForUrgent(), free, forUrgent)
+		}
+	}
+	slots.Take(job.Job{Key: key(1)}, now)
+	want(1, 0)
+	slots.Take(job.Job{Key: key(2), Urgent: true}, now)
+	want(0, 1)
+	slots.TakeUrgent(job.Job{Key: key(3), Urgent: true}, now)
+	want(0, 0)
+	slots.Release(3, true, now)
+	want(0, 1)
+	slots.Release(1, true, now)
+	want(1, 0)
+}

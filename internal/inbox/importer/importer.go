@@ -199,8 +199,13 @@ func (im *importer) listPage(
 	filter url.Values,
 	after stripe.ID,
 ) (listed []candidate, next stripe.ID, err error) {
-	page, next, err := im.Stripe.ReadPage(ctx, kind, filter, after)
-	for _, row := range page {
+	var rows []client.Listed
+	if kind == stripe.KindSubscription {
+		rows, next, err = im.Stripe.ReadSubscribers(ctx, filter, after)
+	} else {
+		rows, next, err = im.Stripe.ReadPage(ctx, kind, filter, after)
+	}
+	for _, row := range rows {
 		im.firstRead = cmp.Or(im.firstRead, row.Subject.AsOf)
 		listed = append(listed, candidate{Objects: row.Objects, subject: row.Subject})
 	}
@@ -221,8 +226,9 @@ func (im *importer) storedSale(ctx context.Context, o *stripe.Object) (*stripe.O
 }
 
 // alreadyImported reports whether this import has stored the object already, as part of another.
+// A subscription that came with its session lacked its customer.
 func (im *importer) alreadyImported(c candidate) bool {
-	if c.stored == nil {
+	if c.stored == nil || len(c.Related.Customers) > 0 {
 		return false
 	}
 	stored := c.stored.Find(c.subject.ID)

@@ -75,10 +75,12 @@ func (im *importer) invoice(_ context.Context, c candidate) ([]*stripe.Objects, 
 	return c.keptIf(billed(c)), nil
 }
 
-// billed reports whether an invoice was paid, or someone tried to pay it.
+// billed reports whether an invoice was paid, or someone tried to pay it. A subscription's invoice
+// that was given up untried counts too, because that decides whether its period gives access.
 func billed(c candidate) bool {
 	i := c.Invoices[0]
-	return i.Status == stripe.Paid || i.Attempts > 0 ||
+	givenUp := i.Subscription != "" && (i.Status == stripe.Void || i.Status == stripe.Uncollectible)
+	return i.Status == stripe.Paid || i.Attempts > 0 || givenUp ||
 		slices.ContainsFunc(c.Payments, func(p *stripe.InvoicePayment) bool { return p.Status == stripe.Paid })
 }
 

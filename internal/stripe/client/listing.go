@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 
 	"github.com/go-json-experiment/json"
@@ -47,6 +48,51 @@ func (c *Client) ReadPage(
 		listed = append(listed, Listed{Objects: objects, Subject: subjects[0], answer: answer})
 	}
 	return listed, next, nil
+}
+
+// subscribers is the list of subscriptions with their customers, which takes a permission of its own.
+var subscribers = Resource{Path: Resources[stripe.KindSubscription].Path}
+
+// ReadSubscribers is ReadPage for subscriptions, each with its customer if the key may read customers.
+func (c *Client) ReadSubscribers(
+	ctx context.Context,
+	filter url.Values,
+	after stripe.ID,
+) (listed []Listed, next stripe.ID, err error) {
+	expanded := url.Values{"expand[]": {"data.customer"}}
+	maps.Copy(expanded, filter)
+	allowed := false
+	err = c.ifAllowed(subscribers, func() (err error) {
+		listed, next, err = c.ReadPage(ctx, stripe.KindSubscription, expanded, after)
+		allowed = err == nil
+		return err
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	if !allowed {
+		return c.ReadPage(ctx, stripe.KindSubscription, filter, after)
+	}
+	for _, row := range listed {
+		if err := row.readCustomer(); err != nil {
+			return nil, "", err
+		}
+	}
+	return listed, next, nil
+}
+
+// readCustomer adds the customer that is expanded in the object, if any.
+func (l Listed) readCustomer() error {
+	var object struct {
+		Customer jsontext.Value `json:"customer"`
+	}
+	if err := json.Unmarshal(l.answer.JSON, &object, stripe.Lenient); err != nil {
+		return fmt.Errorf("read the customer of %s: %w", l.Subject.ID, err)
+	}
+	if object.Customer.Kind() != '{' {
+		return nil
+	}
+	return l.Read(stripe.KindCustomer, object.Customer, l.answer.AsOf)
 }
 
 // A Cursor names the page next to an object, in the list of invoices or of invoice payments. Both lists have
