@@ -167,6 +167,10 @@ func renewalDay(ctx context.Context, w *workspace, name string, renewals int, pa
 	}
 	var waits []time.Duration
 	var buyerErr error
+	before, err := k.cpu()
+	if err != nil {
+		return "", err
+	}
 	cpu := ownCPU()
 	took, err := k.handle(ctx, events, renewals, func() {
 		if buyerErr == nil {
@@ -179,14 +183,19 @@ func renewalDay(ctx context.Context, w *workspace, name string, renewals int, pa
 		return "", err
 	}
 	cpu = ownCPU() - cpu
+	after, err := k.cpu()
+	if err != nil {
+		return "", err
+	}
 	m, err := k.memory()
 	slices.Sort(waits)
 	return fmt.Sprintf("%d renewals in %.1f s, %.1f a second; %.3f reads each, with %d pages; peak RSS %.1f MB%s"+
 		"%d buyers meanwhile waited %.0f ms for order.paid, and %.0f ms at worst%s"+
-		"the benchmark itself used %.1f s of CPU",
+		"the server used %.1f s of CPU, and the benchmark itself %.1f s",
 		renewals, took.Seconds(), float64(renewals)/took.Seconds(), float64(f.reads.Load())/float64(renewals),
 		f.pages.Load(), m.peakMB, findingBreak,
-		len(waits), percentileMS(waits, 50), percentileMS(waits, 100), findingBreak, cpu.Seconds()), err
+		len(waits), percentileMS(waits, 50), percentileMS(waits, 100), findingBreak,
+		(after - before).Seconds(), cpu.Seconds()), err
 }
 
 // buy makes a purchase of a new product after a pause, and returns the time from its first webhook to order.paid.

@@ -57,7 +57,7 @@ func TestImportEqualsModelAndLeavesEventsTheirMessages(t *testing.T) {
 		h := model.Play(sim, rand.New(rand.NewPCG(seed, 0)), 10)
 		s := newTestShop(t, setup{Key: true, Callbacks: true, Mail: true, Sim: sim})
 		check := func(when string, want model.Ledger) {
-			if err := s.compareWith(want); err != nil {
+			if err := cmp.Or(s.compareWith(want), s.compareAccess(want)); err != nil {
 				t.Fatalf("%s: %v\n%s", when, err, strings.Join(h.Steps, "\n"))
 			}
 		}
