@@ -90,11 +90,18 @@ func (a *app) take(r *http.Request) error {
 	return nil
 }
 
-// paidOrders counts the orders that were called back. It fails if any callback was wrong.
-func (a *app) paidOrders() (int, error) {
+// paidOrders counts the orders that were called back.
+func (a *app) paidOrders() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return len(a.paid), a.err
+	return len(a.paid)
+}
+
+// fault returns what was wrong with a callback, or nil if all were right.
+func (a *app) fault() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.err
 }
 
 // expect watches for the order.paid of a reference.

@@ -70,15 +70,14 @@ func (k *keyedShop) handle(ctx context.Context, events stripesim.Events, sales i
 	delivered := make(chan error, 1)
 	go func() { delivered <- k.acknowledge(ctx, requests) }()
 	err := k.await(ctx, keyedLimit, func() error {
-		paid, err := k.app.paidOrders()
-		if err != nil || paid >= k.sent-k.imported {
+		paid := k.app.paidOrders()
+		if paid >= k.sent-k.imported {
 			return nil
 		}
 		meanwhile()
 		return fmt.Errorf("%d orders were called back", paid)
 	})
-	_, refused := k.app.paidOrders()
-	if err = errors.Join(err, refused, <-delivered); err != nil {
+	if err = errors.Join(err, k.app.fault(), <-delivered); err != nil {
 		return 0, k.explain(err)
 	}
 	if err := k.await(ctx, finishLimit, k.finished); err != nil {
