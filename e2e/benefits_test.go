@@ -154,6 +154,18 @@ func TestAPaymentLinksNextSaleMendsItsEarlierOnes(t *testing.T) {
 	s.wantBalance("25 hours")
 }
 
+func TestASessionThatComesAfterOrderPaidTellsOfItsBenefits(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{})
+	paid := s.Sim.Checkout(sim.Checkout{Metadata: oneOfEach, PaymentOrderID: "sale-1"})
+	s.Play(sim.Result{Events: paid.Events.Only("payment_intent.succeeded")})
+	s.Play(paid)
+	if told := s.benefitsTold(outbox.OrderUpdated); told != "10 hours active, 3 devices active, book.pdf active" {
+		t.Errorf("order.updated has %q", told)
+	}
+	s.wantBalance("10 hours")
+}
+
 func TestAnImportedOrderGivesNothing(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{Key: true})

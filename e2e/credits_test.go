@@ -172,7 +172,7 @@ func TestKillsLoseNoAcknowledgedSpend(t *testing.T) {
 		var spenders sync.WaitGroup
 		for range 8 {
 			spenders.Go(func() {
-				defer cmd.Process.Kill() // The others are then in the middle of their spends.
+				defer func() { _ = cmd.Process.Kill() }() // The others are then in the middle of their spends.
 				for answers.Add(1) < 20+7*round {
 					reference := sent.Add(1)
 					answer := postSpend(t, server, spendBody(reference, "1"))

@@ -381,7 +381,8 @@ func (s *sale) unreadableDeclarations() string {
 	if session := s.session(); session != nil && session.PaymentLink != "" {
 		check(d.Whole, "the Payment Link "+string(session.PaymentLink), "Correct it at Stripe, and the link's next sale mends this one too.")
 	} else {
-		check(d.Whole, "the order's own metadata", "Correct it at Stripe and replay the order's event, with a key set, and the order is mended.")
+		check(d.Whole, "the order's own metadata",
+			"Correct it at Stripe and replay the order's event, with a key set, and the order is mended.")
 	}
 	for _, l := range s.Context.Listings {
 		where := fmt.Sprintf("the price %s or its product %s", l.Price, l.Product)

@@ -89,10 +89,9 @@ func (m *model) tidy() {
 }
 
 type claim struct {
-	request  credit.Request
-	answer   credit.Spend
-	coins    []*purchase
-
+	request credit.Request
+	answer  credit.Spend
+	coins   []*purchase
 }
 
 // story plays random steps on both the model and the real thing.
