@@ -21,6 +21,7 @@ const (
 	Digest    Kind = "digest"     // gather alerts into a digest; its subject is 0
 	Rebuild   Kind = "rebuild"    // derive the next part of the ledger afresh; its subject is 0
 	Refresh   Kind = "refresh"    // derive again the next sales that depend on something that changed
+	Expiry    Kind = "expiry"     // tell of the balances that have run out by expiring; its subject is 0
 	Access    Kind = "access"     // record that a subscription's access has run out; its subject is the sale
 )
 

@@ -77,9 +77,6 @@ func (a Accounts) tellIfDepleted(tx *db.Tx, l Lot, why cause, occasion string) e
 	return a.tellDepleted(tx, l, l.Buyer, depletion{Balance: best, Cause: why}, fmt.Sprintf("lot_%x", digest[:12]))
 }
 
-// expiryKind is the kind of the one job that notes expiries. Its subject is 0.
-const expiryKind job.Kind = "expiry"
-
 // expiryBatch is how many lots one run of the job looks at.
 const expiryBatch = 64
 
@@ -96,13 +93,13 @@ func scheduleNextExpiry(tx *db.Tx) error {
 	if err != nil || next == 0 {
 		return db.Wrap(err, "find the next credits to expire")
 	}
-	return job.Add(tx, job.Key{Kind: expiryKind}, next.UTC())
+	return job.Add(tx, job.Key{Kind: job.Expiry}, next.UTC())
 }
 
 // ExpiryJob describes the job that tells of balances which ran out by expiring. The credits end on time without it.
 func (a Accounts) ExpiryJob() job.Descriptor {
 	return job.Descriptor{
-		Kind:       expiryKind,
+		Kind:       job.Expiry,
 		Title:      "Telling of credits that have expired",
 		StuckTitle: "Your shop could not be told of credits that have expired",
 		Slots:      1,
