@@ -348,6 +348,14 @@ components:
         subscription: {type: string, nullable: true}
         items: {type: array, items: {$ref: "#/components/schemas/Item"}, description: "Empty for a direct PaymentIntent, and for a session without a Stripe key"}
         shipping: {$ref: "#/components/schemas/Shipping"}
+        shipment:
+          type: object
+          description: Left out unless the owner has marked the order as shipped
+          required: [shipped_at, tracking_url]
+          properties:
+            shipped_at: {type: integer, format: int64}
+            tracking_url: {type: string, nullable: true, description: An http or https link}
+        corrected_email: {type: string, description: "Where the order's mails go, if the owner gave another address than email"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         refunds: {type: array, items: {$ref: "#/components/schemas/OrderRefund"}}
         disputes: {type: array, items: {$ref: "#/components/schemas/Dispute"}}
@@ -630,7 +638,7 @@ components:
       required: [id, type, timestamp, livemode, data]
       properties:
         id: {type: string}
-        type: {type: string, enum: [order.paid, order.updated, order.payment_failed, order.refunded, order.refund_failed, order.disputed, order.dispute_closed, subscription.changed, balance.depleted]}
+        type: {type: string, enum: [order.paid, order.updated, order.payment_failed, order.refunded, order.refund_failed, order.disputed, order.dispute_closed, order.shipped, order.unshipped, subscription.changed, balance.depleted]}
         timestamp: {type: string, format: date-time}
         livemode: {type: boolean}
         data: {$ref: "#/components/schemas/MessageData"}

@@ -68,7 +68,7 @@ func (a *admin) carryOut(t *tap, do action, r *http.Request) {
 	if err == nil {
 		result, err = a.Actions.Await(ctx, result, outcomeTimeout)
 	}
-	t.told, t.err = notice{Text: result.Text, Dismissed: result.Dismissed}, err
+	t.told, t.err = notice{Text: result.Text, Dismissed: result.Dismissed, Shipped: result.Shipped}, err
 	switch {
 	case errors.As(err, new(actions.Refusal)):
 		t.told, t.err = notice{Text: err.Error(), Tone: bad}, nil

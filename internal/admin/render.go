@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"paidonce/internal/db"
+	"paidonce/internal/ledger"
 	"paidonce/internal/shop"
 )
 
@@ -29,6 +30,7 @@ type page struct {
 	Shop     string
 	SignedIn bool
 	TestMode bool
+	ToShip   bool // some order waits to be shipped
 	Notice   *notice
 }
 
@@ -103,9 +105,10 @@ func (a *admin) render(w http.ResponseWriter, r *http.Request, p page) {
 	if s := sessionOf(r); s != nil {
 		p.Shop = cmp.Or(a.Config.ShopName, p.Shop)
 		p.SignedIn = true
-		// The error is ignored so that a page that reports a broken database can still be shown, without its badge.
+		// Errors are ignored here so that a page that reports a broken database can still be shown.
 		state, _ := shop.ReadState(a.DB.Read(r.Context()))
 		p.TestMode = state.Mode == shop.Test
+		p.ToShip, _ = ledger.AnyParcel(a.DB.Read(r.Context()))
 		p.Notice = s.notice.Swap(nil)
 	}
 	var html bytes.Buffer

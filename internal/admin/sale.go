@@ -8,6 +8,7 @@ import (
 
 	"paidonce/internal/db"
 	"paidonce/internal/ledger"
+	"paidonce/internal/owner/actions"
 	"paidonce/internal/owner/attention"
 	"paidonce/internal/owner/search"
 	"paidonce/internal/owner/timeline"
@@ -43,6 +44,11 @@ type orderView struct {
 	Moved     db.List[ledger.Entry]
 	AtStripe  stripe.ID // what its link to the Dashboard opens
 	NoReceipt error     // why none can be sent
+
+	CanReaddress bool // a receipt can be sent to another address
+	Parcel       ledger.ParcelState
+	NoShipping   error // why it cannot be marked as shipped
+	Refundable   actions.Refundable
 }
 
 // CanFulfil reports whether the owner may have the order fulfilled.
@@ -77,19 +83,10 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 		return page{}, err
 	}
 	if o, err := ledger.OrderOf(q, sale); !errors.Is(err, db.ErrNotFound) {
-		if err == nil && string(o.ID) != id {
-			return page{redirect: pageOf("orders", o.ID)}, nil
+		if err != nil || string(o.ID) != id {
+			return page{redirect: pageOf("orders", o.ID)}, err
 		}
-		atStripe := cmp.Or(
-			o.PaymentIntent,
-			o.Invoice,
-			o.Subscription,
-			o.CheckoutSession,
-			stripe.ID(strings.TrimPrefix(id, "ord_")),
-		)
-		entries, entriesErr := ledger.Entries(q, ledger.EntryFilter{Order: o.ID}, db.Page{})
-		return page{template: "order", Title: "Order of " + o.Total.String(), Tab: "orders",
-			Data: &orderView{o, s, entries, atStripe, a.Actions.CanSendReceipt(o)}}, errors.Join(err, entriesErr)
+		return a.orderPage(q, o, s)
 	}
 	payment, paymentErr := db.Maybe(ledger.UnmatchedOf(q, sale))
 	other, otherErr := db.Maybe(ledger.OtherSaleOf(q, sale))
@@ -97,6 +94,26 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 	live, err := isLive(q)
 	return page{template: "payment", Title: "Payment without an order", Tab: "orders",
 		Data: paymentView{s, stripe.ID(id), live, payment, other, objects.All()}}, errors.Join(paymentErr, otherErr, objectsErr, err)
+}
+
+func (a *admin) orderPage(q db.Querier, o ledger.Order, s activity) (page, error) {
+	entries, entriesErr := ledger.Entries(q, ledger.EntryFilter{Order: o.ID}, db.Page{})
+	parcel, parcelErr := ledger.ParcelStateOf(q, o.Sale)
+	refundable, refundableErr := a.Actions.Refundable(q, o)
+	ownID := stripe.ID(strings.TrimPrefix(string(o.ID), "ord_"))
+	view := &orderView{
+		Order:        o,
+		activity:     s,
+		Moved:        entries,
+		AtStripe:     cmp.Or(o.PaymentIntent, o.Invoice, o.Subscription, o.CheckoutSession, ownID),
+		NoReceipt:    a.Actions.CanSendReceipt(o),
+		CanReaddress: a.Actions.CanSendReceiptElsewhere(o) == nil,
+		Parcel:       parcel,
+		NoShipping:   actions.CanShip(o),
+		Refundable:   refundable,
+	}
+	p := page{template: "order", Title: "Order of " + o.Total.String(), Tab: "orders", Data: view}
+	return p, errors.Join(entriesErr, parcelErr, refundableErr)
 }
 
 type subscriptionView struct {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"paidonce/internal/ledger"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/owner/signin"
 )
@@ -19,7 +20,8 @@ type session struct {
 type notice struct {
 	Text      string
 	Tone      tone
-	Dismissed alert.ID // if it is set, the notice offers to bring this alert back
+	Dismissed alert.ID       // if it is set, the notice offers to bring this alert back
+	Shipped   ledger.OrderID // if it is set, the notice offers to mark this order as not shipped
 }
 
 type sessionKey struct{}

@@ -21,6 +21,7 @@ const (
 type Error struct {
 	Code    Code
 	Message string
+	Cause   string // what went wrong at Stripe, without the message's advice; empty if nothing did
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -3,6 +3,7 @@ package billing
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -44,34 +45,37 @@ func (a *attempt) explain(err error) error {
 	a.Log.Warn("write to Stripe failed",
 		"scope", a.scope, "reference", a.reference, "state", a.rec.state, "error", safeToLog(err, e))
 	cause := strings.TrimSuffix(err.Error(), ".")
+	explained := func(code Code, format string, args ...any) error {
+		return &Error{Code: code, Message: fmt.Sprintf(format, args...), Cause: cause}
+	}
 	switch {
 	case a.rec.state == unknown:
 		if fromStripe && replayed(e.Header) {
 			cause += ". Stripe shows nothing for it so far, and gives this same answer for about a day"
 		}
-		return errorf(
+		return explained(
 			OutcomeUnknown,
 			"It is not known whether Stripe carried this out. %s. "+
 				"Repeat the request with the same reference and body: it never takes effect twice.",
 			cause,
 		)
 	case a.rec.state == created:
-		return errorf(StripeUnavailable,
+		return explained(StripeUnavailable,
 			"This reference has %s, which could not be read. %s. Repeat the request later.", a.rec.object, cause)
 	case fromStripe && e.Status == http.StatusPaymentRequired && a.path == intentsPath:
 		// With confirm among its parameters, Stripe creates the PaymentIntent and then fails to charge it.
-		return errorf(StripeRefused, "%s. The payment was declined. Repeat the request to get its PaymentIntent.", cause)
+		return explained(StripeRefused, "%s. The payment was declined. Repeat the request to get its PaymentIntent.", cause)
 	case fromStripe && refusedForContent(e):
 		if about := strings.TrimSpace(e.Code + " " + e.Param); about != "" {
 			cause += " [" + about + "]"
 		}
-		return errorf(
+		return explained(
 			StripeRefused,
 			"%s. Nothing was created: correct the request and send it again, under the same reference if you like.",
 			cause,
 		)
 	}
-	return errorf(StripeUnavailable, "%s. Repeat the request later.", cause)
+	return explained(StripeUnavailable, "%s. Repeat the request later.", cause)
 }
 
 // safeToLog returns an error without the text of Stripe's refusal, which can quote a buyer's details.

@@ -297,7 +297,7 @@ func (p *parser) folder(name string) string {
 type MailName string
 
 // OptionalMails lists the mails that a shop can switch off.
-var OptionalMails = []MailName{"receipt", "refund", "payment_failed"}
+var OptionalMails = []MailName{"receipt", "refund", "payment_failed", "shipped"}
 
 func (p *parser) mailNames(name string) (names []MailName) {
 	for _, word := range p.list(name) {

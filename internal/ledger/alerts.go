@@ -78,7 +78,7 @@ func (c *concerns) ofDisputes() {
 // ofFraud tells of a fraud warning for as long as a refund could still head off a chargeback.
 func (c *concerns) ofFraud() {
 	s := c.sale
-	if s.refundedInFull() || slices.ContainsFunc(s.Disputes, func(d *stripe.Dispute) bool { return !isInquiry(d) }) {
+	if s.refundedInFull() || slices.ContainsFunc(s.Disputes, func(d *stripe.Dispute) bool { return !IsInquiry(d) }) {
 		return
 	}
 	for _, w := range s.FraudWarnings {
@@ -178,7 +178,8 @@ func (c *change) paymentIsNews(made stripe.Time) bool {
 	return c.sale.EventsSeen.Paid || c.sinceInstall(made)
 }
 
-func isInquiry(d *stripe.Dispute) bool { return strings.HasPrefix(string(d.Status), "warning_") }
+// IsInquiry reports whether the buyer's bank only asks about a payment, and has not taken the money.
+func IsInquiry(d *stripe.Dispute) bool { return strings.HasPrefix(string(d.Status), "warning_") }
 
 func underReview(d *stripe.Dispute) bool { return strings.HasSuffix(string(d.Status), "under_review") }
 
@@ -192,7 +193,7 @@ func aside(code stripe.Text) string {
 
 func describeDispute(d *stripe.Dispute) string {
 	what := fmt.Sprintf("A dispute over %s", d.Total)
-	if isInquiry(d) {
+	if IsInquiry(d) {
 		what = fmt.Sprintf("A bank's inquiry about %s", d.Total)
 	}
 	what += aside(d.Reason)
@@ -214,7 +215,7 @@ func describeDispute(d *stripe.Dispute) string {
 // inquiries lists the sale's disputes that are only inquiries.
 func (s *sale) inquiries() (ids []stripe.ID) {
 	for _, d := range s.Disputes {
-		if isInquiry(d) {
+		if IsInquiry(d) {
 			ids = append(ids, d.ID)
 		}
 	}

@@ -100,6 +100,7 @@ func (c *change) commit() error {
 	s.Marks = s.Marks.merge(marksOn(&s.Objects))
 	if s.Owner.Erased {
 		s.Objects = stripe.Erased(s.Objects)
+		s.Owner = stripe.Erased(s.Owner)
 		if err := eraseMessages(c.tx, s.seq); err != nil {
 			return err
 		}

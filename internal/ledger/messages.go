@@ -113,7 +113,7 @@ func (c *change) oweForRefunds(o *Order) error {
 	}
 	notified.Refunded = o.AmountRefunded
 
-	if o.Email == "" {
+	if o.MailTo() == "" {
 		return nil
 	}
 	if more := o.AmountRefunded - max(notified.RefundNotice, c.refundedBeforeInstall()); more > 0 {

@@ -84,6 +84,10 @@ type Details struct {
 	PeriodEnd     stripe.Time      `json:"period_end,omitzero"`                  // of what an invoice pays for
 	Proration     bool             `json:"proration,omitzero"`                   // its invoice only adjusts a period already billed
 	Particulars
+
+	// The owner records these by hand.
+	Shipment       *Shipment   `json:"shipment,omitzero" erase:"keep"`
+	CorrectedEmail stripe.Text `json:"corrected_email,omitzero"` // where its mails go, in place of Email
 }
 
 // Net is what the shop keeps of the order, before Stripe's fees.
@@ -151,6 +155,7 @@ func (s *sale) order() *Order {
 	}
 	o.Items = s.catalogued(o.Items)
 	o.Particulars = s.particulars(o)
+	o.Shipment, o.CorrectedEmail = s.Owner.Shipment, s.Owner.CorrectedEmail
 	s.inherit(o)
 	return o
 }

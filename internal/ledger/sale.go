@@ -46,6 +46,10 @@ type decisions struct {
 	Adopted bool `json:"adopted,omitzero"` // this unmatched payment is an order
 	Fulfil  bool `json:"fulfil,omitzero"`  // fulfil it, although it is a duplicate or no event said it was paid
 	Erased  bool `json:"erased,omitzero"`  // keep nothing about the buyer
+
+	Shipment       *Shipment   `json:"shipment,omitzero" erase:"keep"`
+	SetAside       bool        `json:"set_aside,omitzero"` // leave it off the list of orders to ship
+	CorrectedEmail stripe.Text `json:"corrected_email,omitzero"`
 }
 
 // absorb takes in a sale that has turned out to be the same one.
@@ -70,6 +74,10 @@ func (s *sale) absorb(other *sale) {
 		Adopted: s.Owner.Adopted || other.Owner.Adopted,
 		Fulfil:  s.Owner.Fulfil || other.Owner.Fulfil,
 		Erased:  s.Owner.Erased || other.Owner.Erased,
+
+		Shipment:       cmp.Or(s.Owner.Shipment, other.Owner.Shipment),
+		SetAside:       s.Owner.SetAside || other.Owner.SetAside,
+		CorrectedEmail: cmp.Or(s.Owner.CorrectedEmail, other.Owner.CorrectedEmail),
 	}
 	s.DuplicateOf = cmp.Or(s.DuplicateOf, other.DuplicateOf)
 	// If one half was marked as a duplicate of the other, there was only one payment after all.

@@ -30,6 +30,9 @@ func (c *change) save() error {
 		if err := insertOrder(c.tx, o); err != nil {
 			return fmt.Errorf("save order %s: %w", o.ID, err)
 		}
+		if err := c.saveParcel(o); err != nil {
+			return err
+		}
 	}
 	if sub := c.after.subscription; sub != nil {
 		if err := insertSubscription(c.tx, seq, sub); err != nil {

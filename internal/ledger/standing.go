@@ -64,7 +64,7 @@ func (sub *Subscription) AccessAt(now time.Time, grace time.Duration) Access {
 func (o *Order) Denial() Denial {
 	openChargeback := slices.ContainsFunc(o.Disputes, func(d Dispute) bool {
 		dispute := &stripe.Dispute{Object: stripe.Object{Status: d.Status}}
-		return !isInquiry(dispute) && !dispute.Closed()
+		return !IsInquiry(dispute) && !dispute.Closed()
 	})
 	switch {
 	case o.Status == Paid:

@@ -19,12 +19,14 @@ var ownKeys = []string{stripe.ReferenceKey, stripe.RequestKey}
 
 // An inheritance is what a subscription passes on to its orders.
 type inheritance struct {
-	ClientReferenceID stripe.Text     `json:"client_reference_id,omitzero" erase:"address"` // of its checkout
-	Metadata          stripe.Metadata `json:"metadata,omitempty"`
+	ClientReferenceID stripe.Text      `json:"client_reference_id,omitzero" erase:"address"` // of its checkout
+	Metadata          stripe.Metadata  `json:"metadata,omitempty"`
+	Shipping          *stripe.Shipping `json:"shipping,omitzero"` // of its checkout, which Stripe does not always give the customer
 }
 
 func (i inheritance) equal(other inheritance) bool {
-	return i.ClientReferenceID == other.ClientReferenceID && maps.Equal(i.Metadata, other.Metadata)
+	sameAddress := i.Shipping == other.Shipping || i.Shipping != nil && other.Shipping != nil && *i.Shipping == *other.Shipping
+	return i.ClientReferenceID == other.ClientReferenceID && maps.Equal(i.Metadata, other.Metadata) && sameAddress
 }
 
 // bequest returns what the subscription that this sale began passes on.
@@ -35,6 +37,7 @@ func (s *sale) bequest() (bequest inheritance) {
 	bequest.Metadata = stripe.Metadata{}
 	if session := s.session(); session != nil {
 		bequest.ClientReferenceID = session.ClientReferenceID
+		bequest.Shipping = session.Shipping
 		maps.Copy(bequest.Metadata, session.Metadata)
 	}
 	if state := s.Subscription(); state != nil {
@@ -75,7 +78,7 @@ func (s *sale) inheritance() inheritance {
 	for _, key := range ownKeys {
 		delete(metadata, key)
 	}
-	return inheritance{cmp.Or(from.ClientReferenceID, stripe.Text(metadata[clientReferenceKey])), metadata}
+	return inheritance{cmp.Or(from.ClientReferenceID, stripe.Text(metadata[clientReferenceKey])), metadata, from.Shipping}
 }
 
 // inherit puts what an order has from its subscription beneath the order's own details.
@@ -85,6 +88,7 @@ func (s *sale) inherit(o *Order) {
 	}
 	inherited := s.inheritance()
 	o.ClientReferenceID = cmp.Or(o.ClientReferenceID, inherited.ClientReferenceID)
+	o.Shipping = cmp.Or(o.Shipping, inherited.Shipping)
 	maps.Copy(inherited.Metadata, o.Metadata)
 	o.Metadata = inherited.Metadata
 }
@@ -95,7 +99,9 @@ func (c *change) followInheritance(o *Order) {
 	if before == nil || !o.Fulfilled || o.Subscription == "" {
 		return
 	}
-	learned := knownDetailsOf(&Order{ClientReferenceID: o.ClientReferenceID}) &^ c.sale.Notified.Known
+	inherited := &Order{ClientReferenceID: o.ClientReferenceID}
+	inherited.Shipping = c.sale.Context.Inherited.Shipping
+	learned := knownDetailsOf(inherited) &^ c.sale.Notified.Known
 	switch {
 	case learned == 0:
 	case c.telling == tellChanges:

@@ -13,14 +13,15 @@ type MailKind string
 
 // The kinds of mail.
 const (
-	Receipt       MailKind = "receipt"
-	RefundNotice  MailKind = "refund"
-	FailureNotice MailKind = "payment_failed"
-	Digest        MailKind = "digest" // to the owner
+	Receipt        MailKind = "receipt"
+	RefundNotice   MailKind = "refund"
+	FailureNotice  MailKind = "payment_failed"
+	ShippingNotice MailKind = "shipped"
+	Digest         MailKind = "digest" // to the owner
 )
 
 // BuyerMails lists the kinds that go to buyers.
-var BuyerMails = []MailKind{Receipt, RefundNotice, FailureNotice}
+var BuyerMails = []MailKind{Receipt, RefundNotice, FailureNotice, ShippingNotice}
 
 // Mail is a mail that is or was owed. It is written when it is sent, from the
 // order as it then is.

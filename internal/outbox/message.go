@@ -24,13 +24,15 @@ const (
 	OrderRefundFailed   MessageType = "order.refund_failed"
 	OrderDisputed       MessageType = "order.disputed"
 	OrderDisputeClosed  MessageType = "order.dispute_closed"
+	OrderShipped        MessageType = "order.shipped"
+	OrderUnshipped      MessageType = "order.unshipped"
 	SubscriptionChanged MessageType = "subscription.changed"
 	BalanceDepleted     MessageType = "balance.depleted"
 )
 
 // MessageTypes lists every type.
 var MessageTypes = []MessageType{OrderPaid, OrderUpdated, OrderPaymentFailed, OrderRefunded, OrderRefundFailed,
-	OrderDisputed, OrderDisputeClosed, SubscriptionChanged, BalanceDepleted}
+	OrderDisputed, OrderDisputeClosed, OrderShipped, OrderUnshipped, SubscriptionChanged, BalanceDepleted}
 
 // MessageID derives a message's ID from its type and what it tells of. It has
 // no dots, which Standard Webhooks uses as a separator.

@@ -12,6 +12,8 @@ var undoneBy = map[MessageType]MessageType{
 	OrderRefundFailed:  OrderRefunded,
 	OrderDisputed:      OrderDisputeClosed,
 	OrderDisputeClosed: OrderDisputed,
+	OrderShipped:       OrderUnshipped,
+	OrderUnshipped:     OrderShipped,
 }
 
 // Sequel is what became of a message's order or subscription after the message was recorded.

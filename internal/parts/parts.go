@@ -124,7 +124,7 @@ func (p *Parts) jobs() (job.Table, error) {
 
 // Actions returns what the owner can do by hand.
 func (p *Parts) Actions() actions.Actions {
-	return actions.Actions{DB: p.DB, Ledger: p.Ledger, Outbox: p.Outbox, Credits: p.Credits, Jobs: p.Jobs}
+	return actions.Actions{DB: p.DB, Billing: p.Billing, Ledger: p.Ledger, Outbox: p.Outbox, Credits: p.Credits, Jobs: p.Jobs}
 }
 
 // Attention returns the reader of what the owner should look at.

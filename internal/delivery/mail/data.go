@@ -24,6 +24,8 @@ type data struct {
 	Refund money.Money // of a refund notice
 	PayURL string      // of a failure notice: Stripe's page where the buyer can pay, if there is one
 
+	TrackingURL string // if the order was shipped with one
+
 	Alerts   []alertEntry // of a digest
 	Count    int          // of all its alerts
 	More     int          // of those that Alerts leaves out
@@ -88,6 +90,9 @@ type alertEntry struct {
 // dataFor returns the data of a mail to the buyer of an order.
 func (m *Mailer) dataFor(q db.Querier, mail outbox.Mail, o ledger.Order) (data, error) {
 	d := data{Shop: m.shopName(), Test: !o.Livemode, Order: describeOrder(o), Refund: o.Total.Currency.Of(mail.Amount)}
+	if o.Shipment != nil {
+		d.TrackingURL = text.Line(o.Shipment.TrackingURL)
+	}
 	if mail.Kind != outbox.FailureNotice {
 		return d, nil
 	}

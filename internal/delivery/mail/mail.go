@@ -107,7 +107,7 @@ func (m *Mailer) Write(ctx context.Context, mail outbox.Mail) (Letter, error) {
 	if err != nil {
 		return Letter{}, err
 	}
-	return m.templates.render(mail.Kind, strings.TrimSpace(string(o.Email)), d)
+	return m.templates.render(mail.Kind, string(o.MailTo()), d)
 }
 
 // shopName returns the best name that the settings have for the shop.

@@ -25,6 +25,8 @@ func isStale(q db.Querier, m outbox.Mail, now time.Time) (bool, error) {
 		return true, nil
 	case m.Kind == outbox.RefundNotice:
 		return refundUndone(q, m, *o)
+	case m.Kind == outbox.ShippingNotice: // the owner may have undone it, or changed the link
+		return m.ID != o.ShippingNoticeID(), nil
 	case m.Kind == outbox.FailureNotice:
 		return failurePast(q, *o, now)
 	}

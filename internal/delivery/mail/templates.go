@@ -138,6 +138,7 @@ func samples() (bare, full data) {
 	full.Count = 2
 	full.More = 1
 	full.AdminURL = "https://example.com/admin"
+	full.TrackingURL = "https://example.com/track"
 	full.PayURL = "https://example.com/pay"
 	full.Alerts = []alertEntry{{Title: "Title", Text: "Text", Order: "ord_1", URL: full.AdminURL}}
 	full.Order = order{

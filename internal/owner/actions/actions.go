@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"paidonce/internal/benefit/credit"
+	"paidonce/internal/billing"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/job"
@@ -22,6 +23,7 @@ type Actions struct {
 	Ledger  *ledger.Ledger
 	Outbox  outbox.Outbox
 	Credits credit.Accounts
+	Billing *billing.Writer
 	Jobs    job.Table
 }
 
@@ -31,7 +33,8 @@ type Result struct {
 	Text    string  `json:"text"`
 	Job     job.Key `json:"-"` // the work that it set going, if any
 
-	Dismissed alert.ID `json:"-"` // the alert that it dismissed, which Restore brings back
+	Dismissed alert.ID       `json:"-"` // the alert that it dismissed, which Restore brings back
+	Shipped   ledger.OrderID `json:"-"` // the order that it marked as shipped, which Unship undoes
 
 	failures int       // of Job, until then
 	retried  []attempt // all the work that RetryAll set going

@@ -81,7 +81,7 @@ func (a Actions) CanSendReceipt(o ledger.Order) error {
 		return Refusal("Receipts are switched off in this shop’s settings.")
 	case o.Status != ledger.Paid:
 		return Refusal("Only an order that stands as paid gets a receipt.")
-	case o.Email == "":
+	case o.MailTo() == "":
 		return Refusal("The buyer’s email address is not known.")
 	}
 	return nil
@@ -90,40 +90,42 @@ func (a Actions) CanSendReceipt(o ledger.Order) error {
 // ResendReceipt mails an order's receipt again. It gets a Message-ID of its own,
 // because mail programs hide a second mail that has the first one's.
 func (a Actions) ResendReceipt(ctx context.Context, sale int64, offered time.Time) (Result, error) {
-	return a.write(ctx, func(tx *db.Tx) (Result, error) {
-		o, err := ledger.OrderOf(tx, sale)
-		if err != nil {
-			return Result{}, err
+	return a.write(ctx, func(tx *db.Tx) (Result, error) { return a.resendReceipt(tx, sale, offered) })
+}
+
+func (a Actions) resendReceipt(tx *db.Tx, sale int64, offered time.Time) (Result, error) {
+	o, err := ledger.OrderOf(tx, sale)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := a.CanSendReceipt(o); err != nil {
+		return Result{}, err
+	}
+	mails, err := outbox.MailsOf(tx, sale)
+	if err != nil {
+		return Result{}, err
+	}
+	for _, m := range slices.Backward(mails) {
+		if m.Kind != outbox.Receipt {
+			continue
 		}
-		if err := a.CanSendReceipt(o); err != nil {
-			return Result{}, err
+		if m.State == outbox.Owed {
+			return a.retry(tx, m.Job())
 		}
-		mails, err := outbox.MailsOf(tx, sale)
-		if err != nil {
-			return Result{}, err
-		}
-		for _, m := range slices.Backward(mails) {
-			if m.Kind != outbox.Receipt {
-				continue
-			}
-			if m.State == outbox.Owed {
-				return a.retry(tx, m.Job())
-			}
-			past, err := history.Of(tx, history.Topic(job.Mail), m.Seq)
-			if err != nil || actedSince(past, offered) {
-				return alreadyResent, err
-			}
-			break
-		}
-		id := fmt.Sprintf("%s.%s.%d", outbox.Receipt, o.ID, offered.UnixMilli())
-		m := outbox.Mail{ID: id, Kind: outbox.Receipt, Sale: sale}
-		m.Seq, err = a.Outbox.Mail(tx, m, tx.Now)
-		if err != nil || m.Seq == 0 {
+		past, err := history.Of(tx, history.Topic(job.Mail), m.Seq)
+		if err != nil || actedSince(past, offered) {
 			return alreadyResent, err
 		}
-		result := Result{Changed: true, Text: "A receipt was queued for " + string(o.Email) + ".", Job: m.Job()}
-		return result, m.Job().Note(tx, history.Action, "The owner had this receipt sent.")
-	})
+		break
+	}
+	id := fmt.Sprintf("%s.%s.%d", outbox.Receipt, o.ID, offered.UnixMilli())
+	m := outbox.Mail{ID: id, Kind: outbox.Receipt, Sale: sale}
+	m.Seq, err = a.Outbox.Mail(tx, m, tx.Now)
+	if err != nil || m.Seq == 0 {
+		return alreadyResent, err
+	}
+	result := Result{Changed: true, Text: "A receipt was queued for " + string(o.MailTo()) + ".", Job: m.Job()}
+	return result, m.Job().Note(tx, history.Action, "The owner had this receipt sent.")
 }
 
 // ResumeMail queues a mail that the owner had given up on.

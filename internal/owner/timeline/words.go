@@ -43,6 +43,7 @@ var messageWords = map[outbox.MessageType]string{
 	outbox.OrderUpdated:       "Order details added",
 	outbox.OrderPaymentFailed: "Payment failed",
 	outbox.OrderRefundFailed:  "Refund failed",
+	outbox.OrderUnshipped:     "Order not shipped after all",
 	outbox.OrderDisputeClosed: "Dispute closed",
 }
 
@@ -50,10 +51,11 @@ var messageWords = map[outbox.MessageType]string{
 func MessageName(t outbox.MessageType) string { return cmp.Or(messageWords[t], Words(t)) }
 
 var mailWords = map[outbox.MailKind]string{
-	outbox.Receipt:       "Receipt to the buyer",
-	outbox.RefundNotice:  "Refund notice to the buyer",
-	outbox.FailureNotice: "Failed-payment notice to the buyer",
-	outbox.Digest:        "Alert to you",
+	outbox.Receipt:        "Receipt to the buyer",
+	outbox.RefundNotice:   "Refund notice to the buyer",
+	outbox.FailureNotice:  "Failed-payment notice to the buyer",
+	outbox.ShippingNotice: "Shipping notice to the buyer",
+	outbox.Digest:         "Alert to you",
 }
 
 // MailName returns a kind of mail in plain words.
