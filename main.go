@@ -100,6 +100,7 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time, extra
 	s.background.Go(func() { s.stopOnLoss(ctx) })
 	s.background.Go(func() { retention.Run(ctx, s.DB, c.Keep, log) })
 	s.background.Go(func() { search.Run(ctx, s.DB, s.store.writeBehind, log) })
+	s.background.Go(func() { s.Files.Run(ctx) })
 	s.background.Go(func() { s.Eraser().Resume(ctx) })
 	s.background.Go(func() { s.Endpoint.Run(ctx) })
 	if s.Stripe != nil {
@@ -161,6 +162,7 @@ func (s *server) routes(in *intake, extra []web.Route) http.Handler {
 	}
 	mux.Handle("GET /healthz", s.Health)
 	mux.Handle("/api/", s.API())
+	mux.Handle("/licenses/", s.LicenseAPI())
 	pages := s.Admin()
 	mux.Handle("/admin", pages)
 	mux.Handle("/admin/", pages)

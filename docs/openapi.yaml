@@ -258,6 +258,39 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Refund"}}}
         default: {$ref: "#/components/responses/Error"}
+  /licenses/activate:
+    post:
+      operationId: activateLicense
+      summary: "Gives a device a seat, unless it has one"
+      security: []
+      requestBody: {$ref: "#/components/requestBodies/LicenseRequest"}
+      responses:
+        "200":
+          description: A yes or a no
+          content: {application/json: {schema: {$ref: "#/components/schemas/LicenseAnswer"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /licenses/validate:
+    post:
+      operationId: validateLicense
+      summary: "Whether a device, or a key alone, may be used now"
+      security: []
+      requestBody: {$ref: "#/components/requestBodies/LicenseRequest"}
+      responses:
+        "200":
+          description: A yes or a no
+          content: {application/json: {schema: {$ref: "#/components/schemas/LicenseAnswer"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /licenses/deactivate:
+    post:
+      operationId: deactivateLicense
+      summary: "Frees a device's seat, if it has one"
+      security: []
+      requestBody: {$ref: "#/components/requestBodies/LicenseRequest"}
+      responses:
+        "200":
+          description: A yes or a no
+          content: {application/json: {schema: {$ref: "#/components/schemas/LicenseAnswer"}}}
+        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     apiKey: {type: http, scheme: bearer, description: The value of PAIDONCE_API_KEY}
@@ -277,6 +310,12 @@ components:
     Error:
       description: integrating.md says what to do about each code
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  requestBodies:
+    LicenseRequest:
+      required: true
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/LicenseRequest"}}
+        application/x-www-form-urlencoded: {schema: {$ref: "#/components/schemas/LicenseRequest"}}
   schemas:
     Error:
       type: object
@@ -892,3 +931,26 @@ components:
         status: {type: string, description: "Stripe's"}
         amount: {type: integer, format: int64}
         currency: {type: string}
+    LicenseRequest:
+      type: object
+      required: [key]
+      properties:
+        key: {type: string, description: "In any letter case, with any spaces or dashes"}
+        device: {type: string, maxLength: 200, description: "Required, except to validate a key alone"}
+        product: {type: string, description: "The ID of a product, price or Payment Link, or a price's lookup key"}
+    LicenseAnswer:
+      type: object
+      required: [valid, reason, license]
+      properties:
+        valid: {type: boolean}
+        reason: {type: string, nullable: true, example: no_seats, description: licenses.md lists the reasons}
+        license:
+          type: object
+          nullable: true
+          required: [devices, devices_used, products, plans, expires_at]
+          properties:
+            devices: {type: integer, nullable: true, description: Null if unlimited}
+            devices_used: {type: integer}
+            products: {type: array, items: {type: string}}
+            plans: {type: array, items: {type: string}}
+            expires_at: {type: integer, format: int64, nullable: true}

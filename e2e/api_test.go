@@ -172,6 +172,9 @@ func describe(s *testShop) *described {
 	}
 	var routes []string
 	for path, item := range d.spec.Paths.Map() {
+		if !strings.HasPrefix(path, "/api/") {
+			continue // The licence routes take no API key, and have a test of their own.
+		}
 		for method, operation := range item.Operations() {
 			routes = append(routes, method+" "+path)
 			d.untested[method+" "+path] = true

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net/http"
 
+	"paidonce/internal/benefit/file"
+	"paidonce/internal/benefit/license"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/delivery/mail"
@@ -37,6 +39,8 @@ type Options struct {
 	Attention attention.Reader
 	Actions   actions.Actions
 	Mailer    *mail.Mailer
+	Licenses  license.Registry
+	Files     *file.Store
 }
 
 type admin struct {
@@ -57,7 +61,7 @@ func New(o Options) http.Handler {
 
 	sameOrigin := http.NewCrossOriginProtection()
 	sameOrigin.SetDenyHandler(a.plain(http.StatusForbidden, "foreign", "That came from another site"))
-	guarded := http.MaxBytesHandler(sameOrigin.Handler(mux), maxForm)
+	guarded := sameOrigin.Handler(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", policy)
@@ -66,6 +70,9 @@ func New(o Options) http.Handler {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("X-Robots-Tag", "noindex")
+		if r.URL.Path != uploadPath {
+			r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+		}
 		guarded.ServeHTTP(w, r)
 	})
 }
@@ -91,6 +98,8 @@ func (a *admin) routes() http.Handler {
 		"/admin/sources":                      a.sources,
 		"/admin/subscriptions":                a.subscriptions,
 		"/admin/subscriptions/{id}":           a.subscription,
+		"/admin/licenses/{id}":                a.license,
+		"/admin/files":                        a.fileList,
 		"/admin/messages":                     a.messages,
 		"/admin/messages/{id}":                a.message,
 		"/admin/events":                       a.events,
@@ -101,6 +110,7 @@ func (a *admin) routes() http.Handler {
 	}
 	mux.HandleFunc("GET /admin/orders/{id}/receipt/body", a.mailBody)
 	mux.HandleFunc("GET /admin/mails/{seq}/body", a.mailBody)
+	mux.HandleFunc("GET /admin/files/download", a.downloadFile)
 	mux.HandleFunc("GET /admin/orders.csv", a.downloadOrders)
 	mux.HandleFunc("GET /admin/entries.csv", a.downloadEntries)
 
@@ -119,6 +129,9 @@ func (a *admin) routes() http.Handler {
 		"/admin/events/{id}/replay":           a.replay,
 		"/admin/messages/{id}/resend":         a.resendCallback,
 		"/admin/orders/{id}/receipt":          a.resendReceipt,
+		"/admin/licenses/{id}/free":           a.freeSeat,
+		"/admin/licenses/{id}/replace":        a.replaceKey,
+		"/admin/files/delete":                 a.deleteFile,
 		"/admin/mails/{seq}/send":             a.resumeMail,
 		"/admin/orders/{id}/receipt-to":       a.sendReceiptTo,
 		"/admin/orders/{id}/refunds/{number}": a.refund,
@@ -132,6 +145,7 @@ func (a *admin) routes() http.Handler {
 	} {
 		mux.Handle("POST "+pattern, a.perform(do))
 	}
+	mux.HandleFunc("POST "+uploadPath, a.uploadFile)
 	mux.HandleFunc("POST /admin/sign-out", a.unlessRepeat(a.signOut))
 	mux.Handle("GET /", a.show(notFound))
 	return mux

@@ -29,6 +29,7 @@ func (a *admin) functions() template.FuncMap {
 		"moment":      func(t time.Time) string { return t.Local().Format("2\u00a0Jan\u00a02006,\u00a015:04\u00a0MST") },
 		"instant":     func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04:05") },
 		"zone":        func() string { return a.DB.Now().Local().Format("MST") },
+		"size":        fileSize,
 		"count":       count,
 		"badge":       func(state any) badge { return badgeOf(fmt.Sprint(state)) },
 		"kind":        func(id stripe.ID) string { return kindOf(id).name },
@@ -94,7 +95,7 @@ type badge struct {
 // tones covers the states of orders, subscriptions, refunds, disputes, events and deliveries.
 var tones = map[string]tone{
 	"paid": good, "active": good, "trialing": good, "succeeded": good, "won": good, "done": good, "sent": good,
-	"pending": waiting, "duplicate": waiting, "past_due": waiting,
+	"frozen": waiting, "pending": waiting, "duplicate": waiting, "past_due": waiting,
 	"incomplete": waiting, "under_review": waiting, "owed": waiting,
 	"failed": bad, "disputed": bad, "charged_back": bad, "unpaid": bad, "needs_response": bad, "lost": bad, "dead": bad,
 }

@@ -19,6 +19,7 @@ import (
 type activity struct {
 	*timeline.Timeline
 	Concerns []attention.Item
+	Given    given // of a sale
 }
 
 func (a *admin) activityOf(q db.Querier, t *timeline.Timeline, err error) (activity, error) {
@@ -26,7 +27,7 @@ func (a *admin) activityOf(q db.Querier, t *timeline.Timeline, err error) (activ
 		return activity{}, err
 	}
 	items, err := a.Attention.OfJobs(q, t.Stuck)
-	return activity{t, items}, err
+	return activity{Timeline: t, Concerns: items}, err
 }
 
 func (a *admin) saleActivity(q db.Querier, sale int64) (activity, error) {
@@ -35,7 +36,8 @@ func (a *admin) saleActivity(q db.Querier, sale int64) (activity, error) {
 		return activity{}, err
 	}
 	items, err := a.Attention.OfSale(q, sale, t)
-	return activity{t, items}, err
+	gifts, givenErr := a.givenBy(q, sale)
+	return activity{Timeline: t, Concerns: items, Given: gifts}, errors.Join(err, givenErr)
 }
 
 type orderView struct {

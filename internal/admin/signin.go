@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"paidonce/internal/owner/signin"
+	"paidonce/internal/web"
 )
 
 const (
@@ -107,7 +108,7 @@ func (a *admin) signIn(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	right := a.Tokens.IsPassword(strings.TrimSpace(r.PostFormValue("password")))
-	client := clientOf(r, a.Config.OnFly)
+	client := web.ClientOf(r, a.Config.OnFly)
 	admitted := a.guesses.admit(a.knownBrowser(r), client, right, a.DB.Now())
 	switch {
 	case !admitted:
@@ -163,7 +164,7 @@ func (a *admin) refuseLink(w http.ResponseWriter, r *http.Request, cause error) 
 
 // letIn starts a session for a browser that has given the password or a link.
 func (a *admin) letIn(w http.ResponseWriter, r *http.Request) {
-	a.Log.Info("admin signed in", "from", clientOf(r, a.Config.OnFly).String())
+	a.Log.Info("admin signed in", "from", web.ClientOf(r, a.Config.OnFly).String())
 	token, browser := a.Tokens.StartSession(r.Context(), a.knownBrowser(r))
 	a.setCookie(w, r, sessionCookie, home, token, signin.SessionLife)
 	a.setCookie(w, r, browserCookie, signInPath, browser, signin.BrowserLife)

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"hash/maphash"
-	"net/http"
 	"net/netip"
 	"sync"
 	"time"
@@ -58,16 +57,4 @@ func (t *throttle) admit(browser signin.Token, client netip.Prefix, right bool, 
 		t.allowances[who] = allowance
 	}
 	return allowance.AllowN(now, 1)
-}
-
-// clientOf returns where a request comes from: an IPv4 address, or the /64 that
-// one IPv6 customer has. Anyone can send Fly-Client-IP, unless Fly's proxy is there to overwrite it.
-func clientOf(r *http.Request, onFly bool) netip.Prefix {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // a TCP listener always gives one
-	addr := peer.Addr()
-	if forwarded, err := netip.ParseAddr(r.Header.Get("Fly-Client-IP")); onFly && err == nil {
-		addr = forwarded
-	}
-	addr = addr.Unmap()
-	return netip.PrefixFrom(addr, min(addr.BitLen(), 64)).Masked()
 }

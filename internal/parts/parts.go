@@ -12,6 +12,7 @@ import (
 	"paidonce/internal/admin"
 	"paidonce/internal/api"
 	"paidonce/internal/benefit/credit"
+	"paidonce/internal/benefit/file"
 	"paidonce/internal/billing"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
@@ -49,6 +50,7 @@ type Parts struct {
 	Alerts  alert.Board
 	Ledger  *ledger.Ledger
 	Credits credit.Accounts
+	Files   *file.Store
 	Mailer  *mail.Mailer
 	Billing *billing.Writer
 	Health  *health.Monitor
@@ -84,9 +86,10 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 		Started:   stripe.Time(d.Now().Unix()),
 		Ignore:    c.Ignore,
 		Grace:     c.Grace,
-		Joined:    inbox.Move,
-		Granted:   p.Credits.Grant,
+		Joined:    joined,
+		Granted:   p.granted,
 	}
+	p.Files = file.NewStore(d, p.Ledger, p.Alerts, log)
 	p.Mailer = &mail.Mailer{DB: d, Config: c, Outbox: p.Outbox, Alerts: p.Alerts, Jobs: &p.Jobs}
 	p.Billing = &billing.Writer{DB: d, Stripe: p.Stripe, Log: log}
 	p.Health = &health.Monitor{
@@ -188,5 +191,7 @@ func (p *Parts) Admin() http.Handler {
 		Attention: p.Attention(),
 		Actions:   p.Actions(),
 		Mailer:    p.Mailer,
+		Licenses:  p.Licenses(),
+		Files:     p.Files,
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"paidonce/internal/benefit/credit"
+	"paidonce/internal/benefit/license"
 	"paidonce/internal/billing"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox"
@@ -139,6 +140,7 @@ func (e Eraser) blankNotes(ctx context.Context, n notes) error {
 	return errors.Join(
 		inBatches(ctx, e.DB, n.History, blankHistory),
 		inBatches(ctx, e.DB, n.Alerts, blankAlert),
+		inBatches(ctx, e.DB, n.Devices, license.EraseName),
 		inBatches(ctx, e.DB, n.Jobs, blankJob))
 }
 
@@ -181,6 +183,9 @@ func (e Eraser) eraseSale(tx *db.Tx, sale int64) error {
 		return err
 	}
 	if err := e.Ledger.Erase(tx, sale); err != nil {
+		return err
+	}
+	if err := license.Erase(tx, sale); err != nil {
 		return err
 	}
 	for _, kind := range e.Jobs {

@@ -25,6 +25,7 @@ type plan struct {
 type notes struct {
 	History []int64    `json:"history,omitempty"`
 	Alerts  []alert.ID `json:"alerts,omitempty"`
+	Devices []int64    `json:"devices,omitempty"`
 	Jobs    []string   `json:"jobs,omitempty"`
 }
 
@@ -43,6 +44,7 @@ func (p *plan) add(found *person) {
 	p.OtherEvents = union(p.OtherEvents)
 	p.Notes.History = union(p.Notes.History, found.notes.History)
 	p.Notes.Alerts = union(p.Notes.Alerts, found.notes.Alerts)
+	p.Notes.Devices = union(p.Notes.Devices, found.notes.Devices)
 	p.Notes.Jobs = union(p.Notes.Jobs, found.notes.Jobs)
 }
 

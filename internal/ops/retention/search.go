@@ -184,6 +184,11 @@ func (p *person) findNotes(q db.Querier) (err error) {
 	if err != nil {
 		return err
 	}
+	// An app may name a device after its user, who need not be the licence's buyer.
+	p.notes.Devices, err = keysQuoting[int64](q, p.address, `SELECT seq, name FROM devices WHERE name IS NOT NULL`)
+	if err != nil {
+		return err
+	}
 	p.notes.Jobs, err = keysQuoting[string](q, p.address,
 		`SELECT kind || '-' || subject, last_error FROM jobs WHERE attempts > 0`)
 	return err
