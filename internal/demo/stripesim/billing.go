@@ -87,6 +87,11 @@ func (s *Stripe) readCheckout(c *call) Checkout {
 	if rate, ok := named[*shippingRate](c, "shipping_options[0][shipping_rate]", "shipping rate"); ok {
 		spec.Extras.ShippingRate = rate.ID // the buyer takes the first option
 	}
+	if country := c.text("shipping_address_collection[allowed_countries][0]"); country != "" {
+		// Checkout would make the buyer give an address. This one stands in, unless a script types another.
+		address := Address{Line1: "1 Sample Street", City: "Sample City", PostalCode: "12345", Country: country}
+		spec.Buyer.Shipping = &Shipping{Name: "Sample Buyer", Address: address}
+	}
 	c.ignore(unmodelledSessionParams...)
 	return spec
 }
