@@ -180,7 +180,26 @@ func TestBrowserOwnerShipsAndRefundsFromAPhone(t *testing.T) {
 	look("refund-confirm")
 	s.Advance(time.Second)
 	wantText(t, b.follow(chromedp.Click(chromedp.CSS(`button.danger`))), "A refund of $5.50 for Ada is on its way.")
+	if back := b.leaveBy(`history.back()`); strings.Contains(back, "Yes, refund") {
+		s.Advance(time.Second)
+		again := b.leaveBy(`document.querySelector("button.danger").click()`) // The browser had kept the page.
+		wantText(t, again, "A second tap was ignored")
+	}
 	wantEqual(t, "refunds", s.refundsAtStripe(), "[500 550]")
 	b.follow(chromedp.Navigate(s.URL + "/admin/mails"))
 	look("mails")
+}
+
+// leaveBy runs a script that leads to another page, and returns that page's text. Unlike follow, it works with a page
+// that the browser has kept for its back button, which comes with no response.
+func (b browserTab) leaveBy(script string) string {
+	b.holds(`window.leaving = true, ` + script + `, true`)
+	const arrived = `!window.leaving && document.readyState == "complete" && document.getAnimations().length == 0`
+	for b.ctx.Err() == nil {
+		if done, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](arrived)); done { // It fails between two pages.
+			break
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	return must(chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.body.innerText`)))
 }

@@ -244,6 +244,8 @@ func TestReceiptGoesToACorrectedAddressThatAnErasureReaches(t *testing.T) {
 		wantEqual(t, "recipients", strings.Join(recipients, " "), "ada@example.com right@example.com right@example.com")
 		wantEqual(t, "the order's email", s.OrderOf(sale.PaymentIntent).Email, "ada@example.com")
 
+		wantEqual(t, "found by that address", u.open("/admin/search?q=right@example.com").path, order.path)
+
 		must(s.Eraser().Erase(t.Context(), retention.Address(erased)))
 		rows := strings.Join(s.dump("sales", "orders", "messages", "mails", "history"), "\n")
 		if strings.Contains(rows, "right@") || strings.Contains(rows, "1Z999") {

@@ -159,6 +159,7 @@ paidonce is running against a simulated Stripe. No money moves and no mail leave
   API key    %[2]s
   Admin      %[1]s/admin
   Password   %[3]s
+  Mails      %[1]s/admin/mails
   Callbacks  %[4]s
 
 Prices:

@@ -14,12 +14,14 @@ type entry struct {
 	// An order and a subscription may have their buyer from the customer, and not from the sale's own objects.
 	order        stripe.Buyer
 	subscription stripe.Buyer
+	corrected    stripe.Buyer // the address that the owner has the order's mails go to
 	licenses     []struct {
 		Key string `json:"key"`
 	}
 }
 
 const selectEntries = `SELECT seq, facts, o.name, o.email, s.body ->> 'name', s.body ->> 'email',
+		o.details ->> 'corrected_email',
 		coalesce(o.details -> '$.benefits.licenses', s.body -> '$.benefits.licenses', '[]'),
 		coalesce(o.sale, s.sale, (SELECT sale FROM unmatched_payments WHERE sale = seq),
 			(SELECT sale FROM other_sales WHERE sale = seq)) IS NOT NULL
@@ -30,7 +32,8 @@ const selectEntries = `SELECT seq, facts, o.name, o.email, s.body ->> 'name', s.
 func readEntries(q db.Querier, sales []int64) ([]entry, error) {
 	entries, err := db.All(q, func(e *entry) []any {
 		return []any{&e.sale, db.JSON{V: &e.objects}, db.Text(&e.order.Name), db.Text(&e.order.Email),
-			db.Text(&e.subscription.Name), db.Text(&e.subscription.Email), db.JSON{V: &e.licenses}, &e.listed}
+			db.Text(&e.subscription.Name), db.Text(&e.subscription.Email), db.Text(&e.corrected.Email),
+			db.JSON{V: &e.licenses}, &e.listed}
 	}, selectEntries, db.JSON{V: sales})
 	return entries, db.Wrap(err, "read the sales to search")
 }
@@ -40,7 +43,7 @@ func (e *entry) words() (w words) {
 		return nil
 	}
 	// Most of a sale's objects name the same buyer.
-	buyers := map[stripe.Buyer]bool{e.order: true, e.subscription: true}
+	buyers := map[stripe.Buyer]bool{e.order: true, e.subscription: true, e.corrected: true}
 	for _, object := range e.objects.All() {
 		buyers[stripe.Buyer{Name: object.Buyer.Name, Email: object.Buyer.Email}] = true
 		if object.Shipping != nil {
