@@ -91,12 +91,15 @@ func startServer(c *config.Config, log *slog.Logger, now func() time.Time, extra
 			return nil, err
 		}
 	}
-	if s.url, err = s.listen(ctx, "PAIDONCE_ADDR", c.Addr, s.routes(in, extra)); err != nil {
+	site := s.BuyerSite()
+	if s.url, err = s.listen(ctx, "PAIDONCE_ADDR", c.Addr, s.routes(in, append(site.Routes(), extra...))); err != nil {
 		return nil, err
 	}
+	s.Ledger.Pages.ListeningAt(s.url)
 
 	s.background.Go(func() { w.run(ctx) })
 	s.background.Go(func() { s.Health.Run(ctx) })
+	s.background.Go(func() { site.Run(ctx) })
 	s.background.Go(func() { s.stopOnLoss(ctx) })
 	s.background.Go(func() { retention.Run(ctx, s.DB, c.Keep, log) })
 	s.background.Go(func() { search.Run(ctx, s.DB, s.store.writeBehind, log) })

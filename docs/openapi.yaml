@@ -367,7 +367,7 @@ components:
         One purchase. amount = amount_subtotal - amount_discount + amount_shipping + amount_tax - amount_tax_included
         - amount_credited - amount_from_balance - amount_uncaptured. The first four are null if Stripe did not say, and
         the last four are left out when they are zero.
-      required: [id, status, amount, currency, amount_refunded, fulfilled, duplicate_of, email, name, reference, client_reference_id, customer, payment_intent, checkout_session, invoice, subscription, items, shipping, metadata, refunds, disputes, benefits, paid_at, amount_subtotal, amount_discount, amount_shipping, amount_tax, presentment, custom_fields, billing, phone, tax_ids, description, shipping_rate, payment_link, invoice_number, livemode, created]
+      required: [id, status, amount, currency, amount_refunded, fulfilled, duplicate_of, email, name, reference, client_reference_id, customer, payment_intent, checkout_session, invoice, subscription, url, items, shipping, metadata, refunds, disputes, benefits, paid_at, amount_subtotal, amount_discount, amount_shipping, amount_tax, presentment, custom_fields, billing, phone, tax_ids, description, shipping_rate, payment_link, invoice_number, livemode, created]
       properties:
         id: {type: string}
         status: {$ref: "#/components/schemas/OrderStatus"}
@@ -375,6 +375,7 @@ components:
         currency: {type: string}
         amount_refunded: {type: integer, format: int64}
         fulfilled: {type: boolean, description: It has had order.paid}
+        url: {type: string, nullable: true, description: "The buyer's page, which anyone who has this address can open. Null while the pages are off, in live mode without a public URL, and after an erasure."}
         duplicate_of: {type: string, nullable: true, description: The order that was paid first under the same reference}
         email: {type: string, nullable: true}
         name: {type: string, nullable: true}

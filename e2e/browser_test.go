@@ -21,7 +21,7 @@ import (
 	"paidonce/internal/outbox"
 )
 
-var screenshotDir = flag.String("screenshots", "", "save a picture of each admin page in this folder")
+var screenshotDir = flag.String("screenshots", "", "save a picture of each page in this folder")
 
 // browserTab is a tab of a real Chromium.
 type browserTab struct {
@@ -142,6 +142,25 @@ func monthOfSales(t *testing.T) *testShop {
 	return s
 }
 
+// shoot saves pictures of a page on a phone and on a desk, in light and in dark.
+func (b browserTab) shoot(name, address string) {
+	wantText(b.t, b.follow(chromedp.Navigate(address)), " ")
+	for _, width := range []int64{390, 1100} {
+		for _, scheme := range []string{"light", "dark"} {
+			must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}))
+			b.do(chromedp.EmulateViewport(width, 700))
+			if !b.holds(`document.documentElement.scrollWidth <= innerWidth`) {
+				b.t.Errorf("%s is wider than %d pixels", name, width)
+			}
+			file := filepath.Join(*screenshotDir, fmt.Sprintf("%s-%d-%s.png", name, width, scheme))
+			if err := os.WriteFile(file, must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100))), 0o644); err != nil {
+				b.t.Fatal(err)
+			}
+		}
+	}
+}
+
 // TestBrowserScreenshots is for whoever changes the pages:
 //
 //	go test -run BrowserScreenshots ./e2e -screenshots /tmp/pages
@@ -150,24 +169,7 @@ func TestBrowserScreenshots(t *testing.T) {
 		t.Skip("skipped: this runs with -screenshots FOLDER")
 	}
 	b, s := newBrowserTab(t), troubledShop(t)
-	shoot := func(name, address string) {
-		wantText(t, b.follow(chromedp.Navigate(address)), " ")
-		for _, width := range []int64{390, 1100} {
-			for _, scheme := range []string{"light", "dark"} {
-				must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-					Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}))
-				b.do(chromedp.EmulateViewport(width, 700))
-				if !b.holds(`document.documentElement.scrollWidth <= innerWidth`) {
-					t.Errorf("%s is wider than %d pixels", name, width)
-				}
-				file := filepath.Join(*screenshotDir, fmt.Sprintf("%s-%d-%s.png", name, width, scheme))
-				if err := os.WriteFile(file, must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100))), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-		}
-	}
-	shoot("sign-in", s.URL+"/admin")
+	b.shoot("sign-in", s.URL+"/admin")
 	b.signIn(s)
 	paid := s.Messages(outbox.OrderPaid)
 	for name, path := range map[string]string{
@@ -178,13 +180,13 @@ func TestBrowserScreenshots(t *testing.T) {
 		"messages": "/messages", "message": "/messages/" + paid[0].ID, "mail": "/mails/1", "stuck": "/stuck",
 		"events": "/events", "event": "/events/" + s.Sim.Events().First("checkout.session.completed").ID,
 	} {
-		shoot(name, s.URL+"/admin"+path)
+		b.shoot(name, s.URL+"/admin"+path)
 	}
 	month := monthOfSales(t)
 	b.signIn(month)
-	shoot("home-month", month.URL+"/admin") // docs/admin.png is the top of this
+	b.shoot("home-month", month.URL+"/admin") // docs/admin.png is the top of this
 	empty := newTestShop(t, setup{})
 	b.signIn(empty)
-	shoot("home-empty", empty.URL+"/admin")
-	shoot("closed", newTestShop(t, setup{Vars: map[string]string{"PAIDONCE_ADMIN_PASSWORD": ""}}).URL+"/admin")
+	b.shoot("home-empty", empty.URL+"/admin")
+	b.shoot("closed", newTestShop(t, setup{Vars: map[string]string{"PAIDONCE_ADMIN_PASSWORD": ""}}).URL+"/admin")
 }

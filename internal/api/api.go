@@ -9,13 +9,13 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync/atomic"
 
 	"paidonce/internal/benefit/credit"
 	"paidonce/internal/billing"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/inbox/catchup"
+	"paidonce/internal/ledger"
 	"paidonce/internal/web"
 )
 
@@ -25,13 +25,14 @@ type Options struct {
 	Config  *config.Config
 	Log     *slog.Logger
 	Billing *billing.Writer
+	Pages   *ledger.Pages
 	Credits credit.Accounts
 	Buyers  *catchup.Buyers
 }
 
 type api struct {
 	Options
-	waiting atomic.Int64 // requests that are held by wait
+	waiter db.Waiter
 }
 
 // An endpoint returns the body of a 200 answer, or an error.
@@ -77,7 +78,7 @@ func Routes() (patterns []string) {
 
 // New returns the handler of everything under /api/.
 func New(o Options) http.Handler {
-	a := &api{Options: o}
+	a := &api{Options: o, waiter: db.Waiter{DB: o.DB}}
 	mux := http.NewServeMux()
 	for _, route := range a.routes() {
 		mux.Handle(route.method+" "+route.path, a.answer(route.serve))

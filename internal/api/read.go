@@ -58,7 +58,11 @@ func (a *api) orders(r *http.Request) (any, error) {
 	if err := a.waitUntilPaid(r, f, timeout); err != nil {
 		return nil, err
 	}
-	return listResponse(ledger.Orders(a.read(r), f, page))
+	orders, err := ledger.Orders(a.read(r), f, page)
+	if err == nil {
+		err = a.Pages.LinkAll(a.read(r), orders.Data)
+	}
+	return listResponse(orders, err)
 }
 
 func (a *api) order(r *http.Request) (any, error) {
@@ -69,7 +73,7 @@ func (a *api) order(r *http.Request) (any, error) {
 	if err := a.waitUntilPaid(r, ledger.OrderFilter{ID: pathID[ledger.OrderID](r)}, timeout); err != nil {
 		return nil, err
 	}
-	return getByPathID(r, a.read(r), "order", ledger.GetOrder)
+	return getByPathID(r, a.read(r), "order", a.Pages.GetOrder)
 }
 
 func (a *api) subscriptions(r *http.Request) (any, error) {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -13,14 +12,7 @@ import (
 	"paidonce/internal/web"
 )
 
-const (
-	maxWait = 60 * time.Second
-	// Commits by another process, such as a command, do not signal this one, so a waiting request also polls.
-	pollEvery = time.Second
-	// After each query, a request pauses this long for every request that is waiting. For example, 100 requests
-	// pause for 200 ms each. Together they then make at most 500 queries a second, however busy the writer is.
-	pausePerWaiter = 2 * time.Millisecond
-)
+const maxWait = 60 * time.Second
 
 func wait(to *time.Duration) param {
 	return func(value string) (err error) {
@@ -52,38 +44,12 @@ func (a *api) waitUntilPaid(r *http.Request, f ledger.OrderFilter, timeout time.
 	if timeout == 0 {
 		return nil
 	}
-	a.waiting.Add(1)
-	defer a.waiting.Add(-1)
-	ctx, cancel := context.WithTimeout(r.Context(), timeout)
-	defer cancel()
-	// pause reports whether to go on waiting.
-	pause := func(longest time.Duration, wake <-chan struct{}) bool {
-		select {
-		case <-time.After(longest):
-		case <-wake:
-		case <-ctx.Done():
-			return false
-		case <-web.Stopping(r):
-			return false
-		}
-		return true
-	}
-
 	f.WasPaid = true
-	for {
-		// Get the channel before the query, so that a commit just after the query still wakes this request.
-		changed := a.DB.Changed()
+	return a.waiter.Until(r.Context(), web.Stopping(r), timeout, func() (bool, error) {
 		paid, err := ledger.Orders(a.read(r), f, db.Page{Limit: 1})
-		if err != nil || len(paid.Data) > 0 {
-			return err
+		if len(paid.Data) == 0 {
+			a.Buyers.Waiting()
 		}
-		a.Buyers.Waiting()
-		keepWaiting := pause(time.Duration(a.waiting.Load())*pausePerWaiter, nil)
-		if keepWaiting {
-			keepWaiting = pause(pollEvery, changed)
-		}
-		if !keepWaiting {
-			return nil
-		}
-	}
+		return len(paid.Data) > 0, err
+	})
 }

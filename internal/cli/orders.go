@@ -63,6 +63,9 @@ func (env Env) orders() *cobra.Command {
 		if err != nil {
 			return noSuch(err, "order", page.After)
 		}
+		if err := s.Ledger.Pages.LinkAll(q, r.List.Data); err != nil {
+			return err
+		}
 		if found.Single {
 			if err := r.addTimeline(q, s.Attention(), found.Stray); err != nil {
 				return err

@@ -57,6 +57,8 @@ type Config struct {
 	MailTemplates string
 	MailsOff      []MailName
 
+	BuyerPages Toggle
+
 	RetryBase time.Duration
 	Grace     time.Duration // of a past_due subscription
 	Keep      time.Duration // payloads and history
@@ -117,6 +119,8 @@ func Parse(vars Vars) (*Config, error) {
 		ShopName:      p.text("PAIDONCE_SHOP_NAME", ""),
 		MailTemplates: p.folder("PAIDONCE_MAIL_TEMPLATES"),
 		MailsOff:      p.mailNames("PAIDONCE_MAIL_OFF"),
+
+		BuyerPages: p.toggle("PAIDONCE_BUYER_PAGES"),
 
 		Ignore: p.catalogueIDs("PAIDONCE_IGNORE"),
 

@@ -64,7 +64,7 @@ func run(ctx context.Context, out io.Writer, start Start, once bool) (err error)
 		return errors.Join(mistakes, err)
 	}
 	s.stripe.AutoDeliver(s.webhookURL()) // for what a visitor starts through the API
-	if _, err := io.WriteString(out, text+s.invitation()); err != nil {
+	if _, err := io.WriteString(out, text+s.invitation(r)); err != nil {
 		return err
 	}
 	<-ctx.Done()

@@ -148,7 +148,7 @@ func (d *devServer) describe(ctx context.Context, result stripesim.Result) (answ
 	q := d.server.DB.Read(ctx)
 	answer.Now = stripe.Time(d.now().Unix())
 	id := cmp.Or(result.Invoice, result.PaymentIntent, result.Session)
-	if answer.Order, err = db.Maybe(ledger.GetOrder(q, ledger.OrderID(id))); err != nil {
+	if answer.Order, err = db.Maybe(d.server.Ledger.Pages.GetOrder(q, ledger.OrderID(id))); err != nil {
 		return actionAnswer{}, err
 	}
 	if answer.Subscription, err = db.Maybe(ledger.GetSubscription(q, stripe.ID(result.Subscription))); err != nil {

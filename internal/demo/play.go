@@ -23,6 +23,9 @@ func (s *stage) play(ctx context.Context, addrs []string) (_ *report, err error)
 	if err := s.restartAt(ctx, (earlierDays+1)*day, freeAddr); err != nil {
 		return nil, err
 	}
+	if err := s.uploadGuide(ctx); err != nil {
+		return nil, err
+	}
 	r, random := new(report), rand.New(rand.NewPCG(1, 2))
 	for _, sc := range s.scenes(random) {
 		if err := s.travel(ctx, sc.ago); err != nil {
@@ -47,6 +50,9 @@ func (s *stage) play(ctx context.Context, addrs []string) (_ *report, err error)
 		return nil, err
 	}
 	if err := s.count(ctx, r, fmt.Sprintf("A forged webhook, answered with %d", r.forgeryStatus)); err != nil {
+		return nil, err
+	}
+	if r.benefitsOrder, err = s.readBenefitsOrder(ctx); err != nil {
 		return nil, err
 	}
 	r.callbacks, r.mails = s.app.Accepted(), s.mail.Accepted()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"paidonce/internal/demo/standin"
+	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
 )
 
@@ -30,6 +31,7 @@ type report struct {
 	forgeryStatus int
 	callbacks     []standin.Callback
 	mails         []standin.Mail
+	benefitsOrder ledger.Order
 }
 
 func (r *report) stored() tally { return r.rows[len(r.rows)-1].tally }
@@ -73,6 +75,10 @@ func (r *report) audit() error {
 	want("orders", stored.orders, r.played.orders)
 	want("order.paid callbacks", r.callbacksByType()[outbox.OrderPaid].count, fulfilled-stuckCallbacks)
 	want("receipts", r.mailsByKind()[outbox.Receipt].count, fulfilled-deadReceipts)
+	given := r.benefitsOrder.Benefits
+	want("downloads", len(given.Files), 1)
+	want("licence keys", len(given.Licenses), 1)
+	want("lots of credits", len(given.Credits), 1)
 
 	ids := map[string]bool{}
 	for _, c := range r.callbacks {
@@ -115,6 +121,7 @@ func (r *report) String() string {
 			fmt.Fprintf(&b, "  %3d  %-8s “%s”\n", got.count, kind, got.latest)
 		}
 	}
+	b.WriteString("\nOne order gave its buyer:\n\n" + describeBenefits(r.benefitsOrder.Benefits))
 	if r.audit() == nil {
 		b.WriteString("\nNothing was sent twice. The double payment was not fulfilled, and it waits for\n" +
 			"the owner with the dispute, the stray payment, one callback and one receipt.\n")
@@ -123,7 +130,7 @@ func (r *report) String() string {
 }
 
 // invitation tells a visitor how to look around.
-func (s *stage) invitation() string {
+func (s *stage) invitation(r *report) string {
 	c := s.server.Config
 	return fmt.Sprintf(`
 Look around, and retry the callback that keeps failing:
@@ -136,6 +143,10 @@ Look around, and retry the callback that keeps failing:
   curl -H "Authorization: Bearer %[3]s" \
     "%[1]s/api/orders?limit=1"
 
+See what a buyer sees, with their key and their download:
+
+  %[5]s
+
 Ctrl-C stops the demo and deletes its data.
-`, s.server.URL, string(c.AdminPassword), string(c.APIKey), s.log.Name())
+`, s.server.URL, string(c.AdminPassword), string(c.APIKey), s.log.Name(), r.benefitsOrder.URL)
 }

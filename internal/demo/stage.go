@@ -36,6 +36,8 @@ type stage struct {
 	log    *os.File
 	dir    string // temporary
 
+	benefitsSession string // of the demo's order that gives one of each kind of benefit
+
 	behind      atomic.Int64 // how far the clock is behind the real one
 	startServer func(addr string) error
 	closers     []func() error

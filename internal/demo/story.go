@@ -38,6 +38,7 @@ type story struct {
 	sales  int
 
 	teapot, sencha, cups, club, euroTin string // prices
+	guide, timer, lessons               string // prices that declare a benefit
 	subscription                        string
 	debit                               string // a PaymentIntent that settles later
 	paid                                []stripesim.Result
@@ -51,6 +52,12 @@ func (s *stage) scenes(random *rand.Rand) []scene {
 		cups:    price(stripesim.Price{Name: "Stoneware cup", Amount: 1200}),
 		club:    price(stripesim.Price{Name: "Tea club", LookupKey: "tea_club", Amount: 1900, Interval: stripesim.Monthly}),
 		euroTin: price(stripesim.Price{Name: "Gift tin", Amount: 2400, Currency: "eur"}),
+		guide: price(stripesim.Price{Name: "Brewing guide", Amount: 900,
+			ProductMetadata: stripesim.Metadata{"paidonce_files": guideFile}}),
+		timer: price(stripesim.Price{Name: "Tea timer app", Amount: 1500,
+			ProductMetadata: stripesim.Metadata{"paidonce_license": "3"}}),
+		lessons: price(stripesim.Price{Name: "Tasting lessons", Amount: 12000,
+			ProductMetadata: stripesim.Metadata{"paidonce_credits": "4 hours", "paidonce_credits_expire": "90d"}}),
 	}
 	var scenes []scene
 	earlier := fmt.Sprintf("The %d days before today, in dollars and euros", earlierDays)
@@ -70,6 +77,7 @@ func (s *stage) scenes(random *rand.Rand) []scene {
 		{150 * time.Minute, "A payment that names no order", 0, func() { s.stripe.Pay(stripesim.Payment{Amount: 3500, Buyer: sample(90)}) }},
 		{2 * time.Hour, "An earlier order is refunded in part", 0, func() { s.stripe.Refund(t.paid[len(t.paid)-2].PaymentIntent, 500) }},
 		{time.Hour, "Another is disputed", 0, func() { s.stripe.Dispute(t.paid[len(t.paid)/2].PaymentIntent) }},
+		{30 * time.Minute, "A download, a licence key and hours are sold", 1, t.buyBenefits},
 		{10 * time.Minute, "The tea club membership renews", 1, func() { s.stripe.Renew(t.subscription, stripesim.Succeeds) }},
 	}...)
 }
@@ -105,6 +113,12 @@ func (t *story) subscribe() {
 	c := t.basket(stripesim.Item{Price: t.club})
 	c.ClientReferenceID = fmt.Sprint("user_", t.sales)
 	t.subscription = t.stripe.Checkout(c).Subscription
+}
+
+func (t *story) buyBenefits() {
+	c := t.basket(stripesim.Item{Price: t.guide}, stripesim.Item{Price: t.timer}, stripesim.Item{Price: t.lessons})
+	c.Buyer.Shipping = nil
+	t.benefitsSession = t.stripe.Checkout(c).Session
 }
 
 func (t *story) beginDebit() {

@@ -122,6 +122,9 @@ func (c *change) commit() error {
 	if err := c.deriveBenefits(); err != nil {
 		return err
 	}
+	if err := c.linkPage(); err != nil {
+		return err
+	}
 	subscriptionChanged := c.oweSubscription()
 	if err := c.findTwins(); err != nil {
 		return err

@@ -26,6 +26,7 @@ type Ledger struct {
 	Started   stripe.Time   // when this process started
 	Grace     time.Duration // how long a past_due subscription keeps its access
 	Ignore    []string      // the products, prices and Payment Links of other apps
+	Pages     *Pages        // may be nil, and messages then carry no url
 
 	// Joined is called when two sales turn out to be one, so that packages
 	// which keep rows about a sale can move them to the one that remains.

@@ -67,6 +67,7 @@ type Order struct {
 	CheckoutSession   stripe.ID   `json:"checkout_session"`
 	Invoice           stripe.ID   `json:"invoice"`
 	Subscription      stripe.ID   `json:"subscription"`
+	URL               stripe.Text `json:"url"` // of the buyer's page; it is not stored, and Pages.Link sets it
 	Details
 	Livemode bool        `json:"livemode"`
 	Created  stripe.Time `json:"created"`

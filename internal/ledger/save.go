@@ -30,6 +30,9 @@ func (c *change) save() error {
 		if err := insertOrder(c.tx, o); err != nil {
 			return fmt.Errorf("save order %s: %w", o.ID, err)
 		}
+		if err := saveCorrectedEmail(c.tx, o); err != nil {
+			return err
+		}
 		if err := c.saveParcel(o); err != nil {
 			return err
 		}

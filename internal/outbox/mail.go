@@ -17,11 +17,12 @@ const (
 	RefundNotice   MailKind = "refund"
 	FailureNotice  MailKind = "payment_failed"
 	ShippingNotice MailKind = "shipped"
-	Digest         MailKind = "digest" // to the owner
+	Purchases      MailKind = "purchases" // the answer to "Find my purchases"
+	Digest         MailKind = "digest"    // to the owner
 )
 
 // BuyerMails lists the kinds that go to buyers.
-var BuyerMails = []MailKind{Receipt, RefundNotice, FailureNotice, ShippingNotice}
+var BuyerMails = []MailKind{Receipt, RefundNotice, FailureNotice, ShippingNotice, Purchases}
 
 // Mail is a mail that is or was owed. It is written when it is sent, from the
 // order as it then is.

@@ -14,6 +14,7 @@ import (
 	"paidonce/internal/benefit/credit"
 	"paidonce/internal/benefit/file"
 	"paidonce/internal/billing"
+	"paidonce/internal/buyer"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
 	"paidonce/internal/delivery/callback"
@@ -70,6 +71,10 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 	if err != nil {
 		return nil, err
 	}
+	pages, err := ledger.NewPages(d.Read(ctx), c)
+	if err != nil {
+		return nil, err
+	}
 	p := &Parts{Config: c, DB: d, Log: log, Metrics: metrics.New(d)}
 	p.Stripe = client.FromConfig(c, d.Now, p.Metrics.StripeRequest)
 	if p.Stripe != nil {
@@ -86,11 +91,12 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 		Started:   stripe.Time(d.Now().Unix()),
 		Ignore:    c.Ignore,
 		Grace:     c.Grace,
+		Pages:     pages,
 		Joined:    joined,
 		Granted:   p.granted,
 	}
 	p.Files = file.NewStore(d, p.Ledger, p.Alerts, log)
-	p.Mailer = &mail.Mailer{DB: d, Config: c, Outbox: p.Outbox, Alerts: p.Alerts, Jobs: &p.Jobs}
+	p.Mailer = &mail.Mailer{DB: d, Config: c, Outbox: p.Outbox, Alerts: p.Alerts, Pages: pages, Jobs: &p.Jobs}
 	p.Billing = &billing.Writer{DB: d, Stripe: p.Stripe, Log: log}
 	p.Health = &health.Monitor{
 		DB:      d,
@@ -177,7 +183,15 @@ func (p *Parts) CatchUp(record catchup.Record) *catchup.Runner {
 
 // API returns the handler of everything under /api/.
 func (p *Parts) API() http.Handler {
-	return api.New(api.Options{DB: p.DB, Config: p.Config, Log: p.Log, Billing: p.Billing, Credits: p.Credits, Buyers: p.Buyers})
+	return api.New(api.Options{
+		DB:      p.DB,
+		Config:  p.Config,
+		Log:     p.Log,
+		Billing: p.Billing,
+		Credits: p.Credits,
+		Buyers:  p.Buyers,
+		Pages:   p.Ledger.Pages,
+	})
 }
 
 // Admin returns the handler of everything under /admin.
@@ -193,5 +207,20 @@ func (p *Parts) Admin() http.Handler {
 		Mailer:    p.Mailer,
 		Licenses:  p.Licenses(),
 		Files:     p.Files,
+	})
+}
+
+// BuyerSite returns the pages that buyers see.
+func (p *Parts) BuyerSite() *buyer.Site {
+	return buyer.New(buyer.Options{
+		DB:       p.DB,
+		Config:   p.Config,
+		Log:      p.Log,
+		Ledger:   p.Ledger,
+		Outbox:   p.Outbox,
+		Files:    p.Files,
+		Billing:  p.Billing,
+		ShopName: p.Mailer.ShopName(),
+		Waiting:  p.Buyers.Waiting,
 	})
 }

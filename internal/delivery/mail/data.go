@@ -26,6 +26,9 @@ type data struct {
 
 	TrackingURL string // if the order was shipped with one
 
+	Purchases     []purchase // of the answer to "Find my purchases"
+	MorePurchases bool       // there are older ones
+
 	Alerts   []alertEntry // of a digest
 	Count    int          // of all its alerts
 	More     int          // of those that Alerts leaves out
@@ -35,6 +38,7 @@ type data struct {
 type order struct {
 	ID            ledger.OrderID
 	Number        string // the shop's reference, else the ID
+	URL           string // of the buyer's page, if it has one
 	InvoiceNumber string
 	Date          string // when it was made
 	PaidDate      string
@@ -113,6 +117,7 @@ func describeOrder(o ledger.Order) order {
 	d := order{
 		ID:            o.ID,
 		Number:        cmp.Or(text.Line(o.Reference), string(o.ID)),
+		URL:           string(o.URL),
 		InvoiceNumber: text.Line(o.InvoiceNumber),
 		Date:          date(o.Created),
 		PaidDate:      date(o.PaidAt),

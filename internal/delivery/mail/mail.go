@@ -30,6 +30,7 @@ type Mailer struct {
 	Config *config.Config
 	Outbox outbox.Outbox
 	Alerts alert.Board
+	Pages  *ledger.Pages
 	Jobs   *job.Table // to find the order behind an alert about a job
 
 	loading   sync.Once
@@ -103,18 +104,27 @@ func (m *Mailer) Write(ctx context.Context, mail outbox.Mail) (Letter, error) {
 	if err != nil {
 		return Letter{}, fmt.Errorf("read the mail's order: %w", err)
 	}
+	if err := m.Pages.Link(q, &o); err != nil {
+		return Letter{}, err
+	}
 	d, err := m.dataFor(q, mail, o)
 	if err != nil {
 		return Letter{}, err
+	}
+	if mail.Kind == outbox.Purchases {
+		return m.writePurchases(q, string(o.MailTo()), d)
 	}
 	return m.templates.render(mail.Kind, string(o.MailTo()), d)
 }
 
 // shopName returns the best name that the settings have for the shop.
-func (m *Mailer) shopName() string {
+func (m *Mailer) shopName() string { return cmp.Or(m.ShopName(), "Your shop") }
+
+// ShopName returns the name that buyers know the shop by, or "" if the settings give none.
+func (m *Mailer) ShopName() string {
 	c := m.Config
 	if c.MailFrom == nil {
-		return text.Line(cmp.Or(c.ShopName, "Your shop"))
+		return text.Line(c.ShopName)
 	}
 	return text.Line(cmp.Or(c.ShopName, c.MailFrom.Name, domainOf(c.MailFrom)))
 }

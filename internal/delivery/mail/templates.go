@@ -150,6 +150,9 @@ func samples() (bare, full data) {
 		Name: "Name", Phone: "1", ShipTo: []string{"Street"}, BillTo: []string{"Street"},
 		TaxIDs: facts, CustomFields: facts, Metadata: map[string]string{"key": "value"},
 	}
+	full.Order.URL = "https://example.com/order"
+	full.Purchases = []purchase{{Title: "Title", Date: day, Total: amount, URL: full.Order.URL}}
+	full.MorePurchases = true
 	return bare, full
 }
 

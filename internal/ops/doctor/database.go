@@ -76,6 +76,11 @@ func checkContents(ctx context.Context, d *db.DB, c *config.Config) (findings []
 	if err != nil {
 		return findings, err
 	}
+	unlinked, err := checkPages(q, c, state)
+	findings = append(findings, unlinked...)
+	if err != nil {
+		return findings, err
+	}
 	jobs, err := job.Count(q, d.Now())
 	if jobs.Dead > 0 {
 		findings = append(findings, Database.note(fmt.Sprintf("Jobs that were given up on: %d.", jobs.Dead), "See why at /admin, mend the cause, and retry them."))

@@ -55,6 +55,7 @@ var mailWords = map[outbox.MailKind]string{
 	outbox.RefundNotice:   "Refund notice to the buyer",
 	outbox.FailureNotice:  "Failed-payment notice to the buyer",
 	outbox.ShippingNotice: "Shipping notice to the buyer",
+	outbox.Purchases:      "Links that the buyer asked for",
 	outbox.Digest:         "Alert to you",
 }
 
