@@ -40,7 +40,8 @@ func (a *admin) refundPage(r *http.Request, q db.Querier) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	if refundable.WhyNot != nil || r.PathValue("number") != strconv.Itoa(refundable.Number) {
+	isOnOffer := refundable.WhyNot == nil && r.PathValue("number") == strconv.Itoa(refundable.Number)
+	if !isOnOffer {
 		return page{redirect: pageOf("orders", o.ID)}, nil
 	}
 	v := &refundView{Order: o, Refundable: refundable, Typed: r.FormValue("amount")}
