@@ -41,12 +41,14 @@ func OldestAge(q db.Querier, now time.Time) (time.Duration, error) {
 // their time has come. It leaves out those that are running, and their lanes.
 func Next(q db.Querier, d Descriptor, running []Job, n int) ([]Job, error) {
 	// The limit is "? + 0" because SQLite plans a query again for each value of a bare parameter there.
-	return claimable(q, d, running, `state = 'ready' ORDER BY run_ms, subject LIMIT ? + 0`, n)
+	return claimable(q, d, running, `jobs`, `state = 'ready' ORDER BY run_ms, subject LIMIT ? + 0`, n)
 }
 
 // NextUrgent is Next for urgent jobs alone.
 func NextUrgent(q db.Querier, d Descriptor, running []Job, n int) ([]Job, error) {
-	return claimable(q, d, running, `state = 'ready' AND urgent ORDER BY run_ms, subject LIMIT ? + 0`, n)
+	// SQLite could as well choose jobs_due, and would then read the whole backlog.
+	return claimable(q, d, running, `jobs INDEXED BY jobs_urgent`,
+		`state = 'ready' AND urgent ORDER BY run_ms, subject LIMIT ? + 0`, n)
 }
 
 // AtLeastDue reports whether n or more jobs of a kind are due or running. It reads no more than n.
@@ -61,7 +63,7 @@ func AtLeastDue(q db.Querier, kind Kind, now time.Time, n int) (bool, error) {
 // Like Next, it leaves out those that are running, and their lanes.
 func NewestUntried(q db.Querier, d Descriptor, running []Job, now time.Time) (*Job, error) {
 	// The plus signs keep SQLite on the primary key, which needs no sorting.
-	jobs, err := claimable(q, d, running,
+	jobs, err := claimable(q, d, running, `jobs`,
 		`+state = 'ready' AND attempts = 0 AND +run_ms <= ? ORDER BY subject DESC LIMIT 1`, now.UnixMilli())
 	if len(jobs) == 0 {
 		return nil, err
@@ -70,7 +72,7 @@ func NewestUntried(q db.Querier, d Descriptor, running []Job, now time.Time) (*J
 }
 
 // claimable selects among the jobs that can run beside those that are running. The SQL in which takes one argument.
-func claimable(q db.Querier, d Descriptor, running []Job, which string, arg any) ([]Job, error) {
+func claimable(q db.Querier, d Descriptor, running []Job, from, which string, arg any) ([]Job, error) {
 	var subjects []int64
 	var lanes []string
 	for _, j := range running {
@@ -80,7 +82,7 @@ func claimable(q db.Querier, d Descriptor, running []Job, which string, arg any)
 		}
 	}
 	jobs, err := db.All(q, func(j *Job) []any { return append(Fields(j), &j.Preloaded) },
-		`SELECT `+columns+`, `+cmp.Or(d.Preload, "NULL")+` FROM jobs WHERE kind = ?
+		`SELECT `+columns+`, `+cmp.Or(d.Preload, "NULL")+` FROM `+from+` WHERE kind = ?
 			AND subject NOT IN (SELECT value FROM json_each(?))
 			AND (lane IS NULL OR lane NOT IN (SELECT value FROM json_each(?)))
 			AND `+which,
