@@ -300,6 +300,8 @@ func TestBuyerOfALiveShopIsNeverLinkedToLocalhost(t *testing.T) {
 	}
 	s.openAsBuyer("/thanks?session="+paid.Session).want(http.StatusOK, "Licence key").wantNone("/purchases", "Test mode")
 	s.openAsBuyer("/purchases").want(http.StatusNotFound, "does not mail links")
+	id := s.OrderOf(paid.Session).ID
+	wantText(t, s.adminOwner().open("/admin/orders/"+string(id)).html, s.Ledger.Pages.Path(id))
 	wantText(t, s.Run("doctor").Stdout, "cannot link to the buyer's page")
 }
 

@@ -45,6 +45,7 @@ type orderView struct {
 	activity
 	Moved     db.List[ledger.Entry]
 	AtStripe  stripe.ID // what its link to the Dashboard opens
+	BuyerPage string    // its path; empty if the order has none
 	NoReceipt error     // why none can be sent
 
 	CanReaddress bool // a receipt can be sent to another address
@@ -98,7 +99,21 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 		Data: paymentView{s, stripe.ID(id), live, payment, other, objects.All()}}, errors.Join(paymentErr, otherErr, objectsErr, err)
 }
 
+// buyerPageOf returns a path and not the order's URL, so that the link works without a public URL too.
+func (a *admin) buyerPageOf(q db.Querier, o *ledger.Order) (string, error) {
+	pages := a.Actions.Ledger.Pages
+	has, err := pages.Has(q, o)
+	if !has {
+		return "", err
+	}
+	return pages.Path(o.ID), nil
+}
+
 func (a *admin) orderPage(q db.Querier, o ledger.Order, s activity) (page, error) {
+	buyerPage, err := a.buyerPageOf(q, &o)
+	if err != nil {
+		return page{}, err
+	}
 	entries, entriesErr := ledger.Entries(q, ledger.EntryFilter{Order: o.ID}, db.Page{})
 	parcel, parcelErr := ledger.ParcelStateOf(q, o.Sale)
 	refundable, refundableErr := a.Actions.Refundable(q, o)
@@ -107,6 +122,7 @@ func (a *admin) orderPage(q db.Querier, o ledger.Order, s activity) (page, error
 		Order:        o,
 		activity:     s,
 		Moved:        entries,
+		BuyerPage:    buyerPage,
 		AtStripe:     cmp.Or(o.PaymentIntent, o.Invoice, o.Subscription, o.CheckoutSession, ownID),
 		NoReceipt:    a.Actions.CanSendReceipt(o),
 		CanReaddress: a.Actions.CanSendReceiptElsewhere(o) == nil,
