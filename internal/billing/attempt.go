@@ -101,6 +101,9 @@ func (a *attempt) reread(ctx context.Context) (object, error) {
 	if err != nil || o.Status != stripe.Expired {
 		return o, err
 	}
+	if err := a.recoverForgotten(ctx, a.path); err != nil {
+		return object{}, err
+	}
 	// The session has expired, so a new one is needed. The next step searches for one first, because a database
 	// that was restored from a backup may not know that the session has been replaced already.
 	now := a.DB.Now()

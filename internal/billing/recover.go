@@ -36,7 +36,8 @@ type recovery struct {
 }
 
 // recoverForgotten records the objects under path that this database has
-// forgotten. Once it has succeeded, it returns at once.
+// forgotten. Once it has succeeded, it returns at once. It must come before any
+// send, because the listing starts from the latest send that is recorded.
 func (w *Writer) recoverForgotten(ctx context.Context, path string) error {
 	stored, _ := w.recoveries.LoadOrStore(path, &recovery{turn: semaphore.NewWeighted(1)})
 	r := stored.(*recovery)
