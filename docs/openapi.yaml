@@ -397,7 +397,7 @@ components:
             tracking_url: {type: string, nullable: true, description: An http or https link}
         corrected_email: {type: string, description: "Where the order's mails go, if the owner gave another address than email"}
         metadata: {$ref: "#/components/schemas/Metadata"}
-        refunds: {type: array, items: {$ref: "#/components/schemas/OrderRefund"}}
+        refunds: {type: array, items: {$ref: "#/components/schemas/OrderRefund"}, description: A message lists only the latest 20}
         disputes: {type: array, items: {$ref: "#/components/schemas/Dispute"}}
         benefits: {$ref: "#/components/schemas/Benefits"}
         billing_reason: {type: string, description: Of its invoice}

@@ -186,7 +186,7 @@ func (c *change) isNews(d *stripe.Dispute) bool {
 // post records the messages and mails that are owed, and holds or releases an order.paid that has not gone out.
 func (c *change) post() error {
 	for _, m := range c.messages {
-		if _, err := c.Outbox.Tell(c.tx, m.kind, m.about, c.sale.seq, db.JSON{V: c.after.order}); err != nil {
+		if _, err := c.Outbox.Tell(c.tx, m.kind, m.about, c.sale.seq, db.JSON{V: c.after.order.inMessage()}); err != nil {
 			return err
 		}
 	}
