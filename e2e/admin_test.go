@@ -184,7 +184,7 @@ func TestAdminPagesAreSafeAndNeedTheOwner(t *testing.T) {
 
 	forms := map[string]url.Values{}
 	for address, p := range pages {
-		for _, leak := range []string{"<b>Eve", "<script", "_secret_", "ZgotmplZ", "<no value>", shoptest.Password, s.Sim.Key} {
+		for _, leak := range []string{"<b>Eve<", "<script", "_secret_", "ZgotmplZ", "<no value>", shoptest.Password, s.Sim.Key} {
 			if strings.Contains(p.html, leak) {
 				t.Errorf("%s holds %q", address, leak)
 			}

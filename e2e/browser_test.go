@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,7 +19,6 @@ import (
 
 	"paidonce/e2e/shoptest"
 	"paidonce/internal/demo/stripesim"
-	"paidonce/internal/outbox"
 )
 
 var screenshotDir = flag.String("screenshots", "", "save a picture of each page in this folder")
@@ -36,7 +36,7 @@ func newBrowserTab(t *testing.T) browserTab {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // Chromium does not start as root with its sandbox
-	ctx, stop := context.WithTimeout(context.Background(), 2*shoptest.Patience)
+	ctx, stop := context.WithTimeout(context.Background(), 4*shoptest.Patience)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(stop)
@@ -171,17 +171,29 @@ func TestBrowserScreenshots(t *testing.T) {
 	b, s := newBrowserTab(t), troubledShop(t)
 	b.shoot("sign-in", s.URL+"/admin")
 	b.signIn(s)
-	paid := s.Messages(outbox.OrderPaid)
-	for name, path := range map[string]string{
-		"home": "", "orders": "/orders", "order": "/orders/" + string(s.Orders()[0].ID), "order-stuck": "/search?q=bo@example.com",
-		"order-duplicate": "/orders/" + s.OpenAlerts("duplicate")[0].About, "order-disputed": "/search?q=order-2",
-		"payments": "/payments", "payment": "/search?q=stray@example.com", "search": "/search?q=sample", "search-none": "/search?q=nobody",
-		"subscriptions": "/subscriptions", "subscription": "/subscriptions/" + string(s.Orders()[3].Subscription),
-		"messages": "/messages", "message": "/messages/" + paid[0].ID, "mail": "/mails/1", "stuck": "/stuck",
-		"events": "/events", "event": "/events/" + s.Sim.Events().First("checkout.session.completed").ID,
-	} {
-		b.shoot(name, s.URL+"/admin"+path)
+	pages := oneOfEachPage(s)
+	maps.Copy(pages, map[string]string{
+		"order-stuck": "/admin/search?q=bo@example.com", "order-disputed": "/admin/search?q=order-2",
+		"order-parcel": "/admin/orders/" + string(s.Orders()[0].ID), "order-duplicate": "/admin/orders/" + s.OpenAlerts("duplicate")[0].About,
+		"search": "/admin/search?q=sample", "search-none": "/admin/search?q=nobody", "credits": "/admin/balance?buyer=ada@example.com",
+	})
+	for name, path := range pages {
+		b.shoot(strings.ReplaceAll(strings.TrimPrefix(name, "/"), "/", "-"), s.URL+path)
 	}
+	digital := newTestShop(t, setup{Key: true, Callbacks: true, Mail: true, Vars: onlyOwnerRetries})
+	licensed, license := digital.sellLicense("3", "ada@example.com")
+	digital.askLicense("activate", string(license.Key), "Ada’s laptop", "")
+	digital.sellFiles("book.pdf, extras.zip")
+	digital.adminOwner().upload("", "book.pdf", noise(4096))
+	digital.refuseCallbacks()
+	digital.SMTP.SetFault(func(string) int { return 550 })
+	digital.Deliver(digital.sellTo("Bo Sample", "bo@example.com", "").Events...)
+	digital.waitUntilStuck(2)
+	b.signIn(digital)
+	b.shoot("order-license", digital.URL+"/admin/orders/"+licensed.PaymentIntent)
+	b.shoot("license", digital.URL+oneOfEachPage(digital)["/admin/licenses/one"])
+	b.shoot("files", digital.URL+"/admin/files")
+	b.shoot("stuck-together", digital.URL+"/admin/stuck")
 	month := monthOfSales(t)
 	b.signIn(month)
 	b.shoot("home-month", month.URL+"/admin") // docs/admin.png is the top of this

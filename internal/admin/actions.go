@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"paidonce/internal/db"
@@ -110,6 +111,19 @@ func (a *admin) onSale(do func(context.Context, int64) (actions.Result, error)) 
 		}
 		return do(r.Context(), sale)
 	}
+}
+
+// retry runs the jobs whose keys the address lists, with commas between them.
+func (a *admin) retry(r *http.Request) (actions.Result, error) {
+	var keys []job.Key
+	for name := range strings.SplitSeq(r.PathValue("keys"), ",") {
+		key, err := job.ParseKey(name)
+		if err != nil {
+			return actions.Result{}, db.ErrNotFound
+		}
+		keys = append(keys, key)
+	}
+	return a.Actions.RetryEach(r.Context(), keys)
 }
 
 func (a *admin) retryAll(r *http.Request) (actions.Result, error) {

@@ -84,6 +84,7 @@ func (a *admin) routes() http.Handler {
 		"/admin":                              a.home,
 		"/admin/{$}":                          a.home,
 		"/admin/attention/{kind}":             a.attention,
+		"/admin/more":                         more,
 		"/admin/stuck":                        a.stuck,
 		"/admin/search":                       a.search,
 		"/admin/orders":                       a.orders,
@@ -116,7 +117,7 @@ func (a *admin) routes() http.Handler {
 
 	for pattern, do := range map[string]action{
 		"/admin/retry":                        a.retryAll,
-		"/admin/jobs/{key}/retry":             onJob(a.Actions.Retry),
+		"/admin/jobs/{keys}/retry":            a.retry,
 		"/admin/jobs/{key}/give-up":           onJob(a.Actions.GiveUp),
 		"/admin/sources/accept":               onSource(a.Actions.AcceptSource),
 		"/admin/sources/ignore":               onSource(a.Actions.IgnoreSource),

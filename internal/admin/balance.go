@@ -73,7 +73,7 @@ type balanceView struct {
 
 // balance shows a buyer's credits with their history, or asks whose to show.
 func (a *admin) balance(r *http.Request, q db.Querier) (page, error) {
-	p := page{template: "balance", Title: "Credits", Tab: "orders"}
+	p := page{template: "balance", Title: "Credits", Tab: "more"}
 	buyer := buyerIn(r)
 	if buyer == (ledger.Party{}) {
 		return p, nil

@@ -11,6 +11,7 @@ import (
 	"paidonce/internal/db"
 	"paidonce/internal/delivery/mail"
 	"paidonce/internal/inbox"
+	"paidonce/internal/job"
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
 	"paidonce/internal/owner/timeline"
@@ -27,10 +28,10 @@ func isLive(q db.Querier) (bool, error) {
 type eventView struct {
 	inbox.Event
 	activity
-	Live      bool
-	Payload   string // masked; empty once it is pruned
-	CanReplay bool
-	SalePage  string // empty if it belongs to no sale
+	Live     bool
+	Payload  string // masked; empty once it is pruned
+	NoReplay string // why it cannot be replayed, if it cannot
+	SalePage string // empty if it belongs to no sale
 }
 
 func (a *admin) event(r *http.Request, q db.Querier) (page, error) {
@@ -42,11 +43,22 @@ func (a *admin) event(r *http.Request, q db.Querier) (page, error) {
 	s, activityErr := a.activityOf(q, t, timelineErr)
 	payload, payloadErr := inbox.MaskedPayload(q, e)
 	live, liveErr := isLive(q)
-	canReplay := e.CanReplay() && payload != "" && len(s.Concerns) == 0
-	v := eventView{Event: e, activity: s, Live: live, Payload: payload, CanReplay: canReplay}
+	v := eventView{Event: e, activity: s, Live: live, Payload: payload, NoReplay: whyNoReplay(e, payload)}
 	v.SalePage, err = salePage(q, e.Object)
-	p := page{template: "event", Title: timeline.EventName(e.Type), Tab: "events", Data: v}
+	p := page{template: "event", Title: timeline.EventName(e.Type), Tab: "more", Data: v}
 	return p, errors.Join(activityErr, payloadErr, liveErr, err)
+}
+
+func whyNoReplay(e inbox.Event, payload string) string {
+	switch {
+	case !e.CanReplay():
+		return "It would only be ignored again."
+	case e.State == inbox.Pending || e.State == inbox.Dead:
+		return "It has not been handled yet."
+	case payload == "":
+		return "Its payload is no longer kept."
+	}
+	return ""
 }
 
 // salePage returns the page of the subscription or the sale that a Stripe object belongs to, or "".
@@ -63,9 +75,23 @@ func salePage(q db.Querier, id stripe.ID) (string, error) {
 type messageView struct {
 	messageRow
 	activity
-	Body      string // masked
-	SalePage  string
-	CanResend bool
+	Body     string // masked
+	SalePage string
+	NoResend string // why it cannot be sent now, if it cannot
+}
+
+func (a *admin) whyNoResend(d timeline.Delivery) string {
+	switch {
+	case a.Config.CallbackURL == nil:
+		return "`PAIDONCE_CALLBACK_URL` is not set."
+	case d.Job == nil:
+		return ""
+	case d.Job.State == job.Held:
+		return "It is held back until its order is paid again, and then goes by itself."
+	case d.Job.State == job.Blocked:
+		return "It goes by itself once the earlier message about this purchase has gone."
+	}
+	return "It is still being tried."
 }
 
 func (a *admin) message(r *http.Request, q db.Querier) (page, error) {
@@ -75,13 +101,13 @@ func (a *admin) message(r *http.Request, q db.Querier) (page, error) {
 	}
 	t, timelineErr := timeline.OfMessage(q, m)
 	s, activityErr := a.activityOf(q, t, timelineErr)
-	row, rowErr := describeMessage(m)
+	row, rowErr := describeMessage(q, m)
 	body, bodyErr := json.Marshal(m, stripe.Lenient)
 	v := messageView{
 		messageRow: row,
 		activity:   s,
 		SalePage:   pageOf("orders", row.About.ID),
-		CanResend:  a.Config.CallbackURL != nil && m.Callback != outbox.Owed,
+		NoResend:   a.whyNoResend(row.Delivery),
 	}
 	if m.Type == outbox.SubscriptionChanged {
 		v.SalePage = pageOf("subscriptions", row.About.ID)
@@ -92,7 +118,7 @@ func (a *admin) message(r *http.Request, q db.Querier) (page, error) {
 		}
 	}
 	v.Body, err = mask.JSON(body)
-	p := page{template: "message", Title: timeline.MessageName(m.Type), Tab: "messages", Data: v}
+	p := page{template: "message", Title: timeline.MessageName(m.Type), Tab: "more", Data: v}
 	return p, errors.Join(activityErr, rowErr, bodyErr, err)
 }
 

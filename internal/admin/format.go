@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
 	"paidonce/internal/config"
+	"paidonce/internal/inbox"
 	"paidonce/internal/job"
+	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
 	"paidonce/internal/owner/attention"
 	"paidonce/internal/owner/timeline"
@@ -41,20 +44,36 @@ func (a *admin) functions() template.FuncMap {
 		"masked":      mask.Field,
 		"dashboard":   dashboard,
 		"link":        link,
-		"withKeyLink": withKeyLink,
+		"advice":      advice,
+		"prose":       prose,
+		"orderBadge":  orderBadge,
+		"eventBadge":  eventBadge,
+		"jobKeys":     jobKeys,
 		"subject":     subject,
 	}
 }
 
-// withKeyLink escapes a text, and turns the long address that makes a restricted key into a link. Only that exact
-// address becomes one, since an alert can quote a stranger's words.
-func withKeyLink(text string) template.HTML {
-	escaped := template.HTMLEscapeString(text)
+var backticked = regexp.MustCompile("`([^`]+)`")
+
+// prose escapes a text that was written for a terminal too. What it has in backticks becomes code, and the long
+// address that makes a restricted key becomes a link. Only that exact address does, since an alert can quote a
+// stranger's words.
+func prose(words any) template.HTML {
+	escaped := template.HTMLEscapeString(fmt.Sprint(words))
+	escaped = backticked.ReplaceAllString(escaped, "<code>$1</code>")
 	for _, live := range []bool{false, true} {
 		address := template.HTMLEscapeString(client.KeyLink(live))
 		escaped = strings.ReplaceAll(escaped, address, `<a href="`+address+`">create the key at Stripe</a>`)
 	}
-	return template.HTML(escaped) //nolint:gosec // All but the link is escaped above.
+	return template.HTML(escaped) //nolint:gosec // All but our own tags is escaped above.
+}
+
+var orderID = regexp.MustCompile(`\bord_\w*(\w{6})\b`)
+
+// advice is prose for an alert, in which each order's long ID becomes a short link.
+func advice(text string) template.HTML {
+	linked := orderID.ReplaceAllString(string(prose(text)), `<a href="`+home+`/orders/$0">order …$1</a>`)
+	return template.HTML(linked) //nolint:gosec // An ID has only letters, digits and underscores.
 }
 
 // span puts a length of time into a phrase, or returns brief if it is under a minute.
@@ -115,6 +134,23 @@ func badgeOf(state string) badge {
 	return badge{cmp.Or(labels[state], timeline.Words(state)), tones[state]}
 }
 
+func orderBadge(o ledger.Order) badge {
+	if o.Status == ledger.Paid && o.AmountRefunded > 0 {
+		return badge{Label: "Partly refunded"}
+	}
+	return badgeOf(string(o.Status))
+}
+
+func eventBadge(e inbox.Event) badge {
+	switch {
+	case e.State == inbox.Pending && e.LastError != "":
+		return badge{"Failing", bad}
+	case e.IgnoredFor == inbox.GivenUp:
+		return badgeOf(string(outbox.Dismissed))
+	}
+	return badgeOf(string(e.State))
+}
+
 // standing says where a delivery stands, from its job while it has one.
 func standing(d timeline.Delivery) badge {
 	switch {
@@ -128,6 +164,8 @@ func standing(d timeline.Delivery) badge {
 		return badgeOf(string(job.Dead))
 	case d.Job.Attempts > 0:
 		return badge{"Failing", bad}
+	case d.Job.State == job.Blocked:
+		return badge{"Waits its turn", waiting}
 	}
 	return badgeOf(string(d.State))
 }
@@ -174,6 +212,15 @@ func link(ref timeline.Ref) string {
 		return pageOf("mails", fmt.Sprint(ref.Mail))
 	}
 	return ""
+}
+
+// jobKeys lists the jobs of an item, as the address of its Retry button has them.
+func jobKeys(item attention.Item) string {
+	keys := []string{item.Job}
+	for _, other := range item.Also {
+		keys = append(keys, other.Job)
+	}
+	return strings.Join(keys, ",")
 }
 
 // subject returns the page that says most about an item, or "".

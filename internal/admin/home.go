@@ -25,9 +25,12 @@ type homeView struct {
 	Stranded []string
 	Groups   []attention.Group
 	Stuck    bool // some work is failing, perhaps too briefly for an alert
+	GivenUp  db.List[attention.Item]
 	Takings  takings
 	Latest   []ledger.Order
 
+	Begun            bool          // an event has told of a sale
+	Events           []inbox.Event // the latest, which are shown until then
 	Way              endpoint.Way
 	Endpoint, Listen string // for a shop that has had no event
 	Off              []feature
@@ -40,17 +43,21 @@ func (a *admin) home(r *http.Request, q db.Querier) (page, error) {
 	now := a.DB.Now()
 	status, statusErr := owner.ReadStatus(q, now)
 	stranded, strandedErr := a.Attention.Stranded(q)
-	groups, groupsErr := a.Attention.Open(q, now, itemsOnHome, alert.Kinds()...)
+	groups, groupsErr := a.Attention.OpenByPurchase(q, now, itemsOnHome, alert.Kinds()...)
 	stuck, stuckErr := a.Attention.Stuck(q, 0)
+	givenUp, givenUpErr := a.Attention.Undelivered(q, now, itemsOnHome)
+	begun, begunErr := owner.HasHeardOfASale(q)
+	events, eventsErr := inbox.List(q, inbox.Filter{}, db.Page{Limit: itemsOnHome})
 	takings, takingsErr := readTakings(q, now)
 	latest, latestErr := ledger.Orders(q, ledger.OrderFilter{}, db.Page{Limit: ordersOnHome})
 	return page{template: "home", Title: "Home", Tab: "home", Data: homeView{
 		Status: status, Stranded: stranded, Groups: groups, Stuck: stuck.HasMore, Takings: takings, Latest: latest.Data,
+		GivenUp: givenUp, Begun: begun, Events: events.Data,
 		Endpoint: cmp.Or(a.Config.PublicURL, "https://your-address") + endpoint.Path,
 		Way:      a.Endpoint.Way(),
 		Listen:   inbox.ListenCommand(r.Host),
 		Off:      a.switchedOff(),
-	}}, errors.Join(statusErr, strandedErr, groupsErr, stuckErr, takingsErr, latestErr)
+	}}, errors.Join(statusErr, strandedErr, groupsErr, stuckErr, givenUpErr, begunErr, eventsErr, takingsErr, latestErr)
 }
 
 func (a *admin) switchedOff() (off []feature) {
@@ -76,7 +83,7 @@ func (a *admin) attention(r *http.Request, q db.Querier) (page, error) {
 	if !slices.Contains(alert.Kinds(), kind) {
 		return page{}, db.ErrNotFound
 	}
-	groups, err := a.Attention.Open(q, a.DB.Now(), rowsPerPage, kind)
+	groups, err := a.Attention.OpenByPurchase(q, a.DB.Now(), rowsPerPage, kind)
 	if len(groups) == 0 {
 		return page{redirect: home}, err
 	}
@@ -89,6 +96,6 @@ func (a *admin) attention(r *http.Request, q db.Querier) (page, error) {
 }
 
 func (a *admin) stuck(_ *http.Request, q db.Querier) (page, error) {
-	items, err := a.Attention.Stuck(q, rowsPerPage)
-	return page{template: "items", Title: "Stuck work", Tab: "home", Data: itemsView{items, len(items.Data) > 0}}, err
+	items, err := a.Attention.StuckByPurchase(q, rowsPerPage)
+	return page{template: "items", Title: "Stuck work", Tab: "more", Data: itemsView{items, len(items.Data) > 0}}, err
 }

@@ -10,10 +10,16 @@ import (
 	"paidonce/internal/ledger"
 	"paidonce/internal/outbox"
 	"paidonce/internal/owner/search"
+	"paidonce/internal/owner/timeline"
 	"paidonce/internal/stripe"
 )
 
 const rowsPerPage = 50
+
+// more lists the pages that have no place in the navigation.
+func more(*http.Request, db.Querier) (page, error) {
+	return page{template: "more", Title: "More", Tab: "more"}, nil
+}
 
 // listView is a page of rows, with its filters and its neighbours.
 type listView[T any] struct {
@@ -115,17 +121,19 @@ func (a *admin) subscriptions(r *http.Request, q db.Querier) (page, error) {
 // messageRow is a message with who it is about.
 type messageRow struct {
 	outbox.Message
-	About struct {
+	Delivery timeline.Delivery
+	About    struct {
 		ID    stripe.Text `json:"id"`
 		Name  stripe.Text `json:"name"`
 		Email stripe.Text `json:"email"`
 	}
 }
 
-func describeMessage(m outbox.Message) (messageRow, error) {
-	row := messageRow{Message: m}
+func describeMessage(q db.Querier, m outbox.Message) (messageRow, error) {
+	delivery, deliveryErr := timeline.DeliveryOf(q, m)
+	row := messageRow{Message: m, Delivery: delivery}
 	err := db.JSON{V: &row.About}.Scan(string(m.Data))
-	return row, err
+	return row, cmp.Or(deliveryErr, err)
 }
 
 func (a *admin) messages(r *http.Request, q db.Querier) (page, error) {
@@ -134,13 +142,13 @@ func (a *admin) messages(r *http.Request, q db.Querier) (page, error) {
 			messages, err := outbox.Messages(q, outbox.MessageFilter{Callback: state, NewestFirst: true}, p)
 			rows := db.List[messageRow]{HasMore: messages.HasMore}
 			for _, m := range messages.Data {
-				row, rowErr := describeMessage(m)
+				row, rowErr := describeMessage(q, m)
 				rows.Data = append(rows.Data, row)
 				err = cmp.Or(err, rowErr)
 			}
 			return rows, err
 		})
-	return page{template: "messages", Title: "Messages", Tab: "messages", Data: list}, err
+	return page{template: "messages", Title: "Messages", Tab: "more", Data: list}, err
 }
 
 // unprocessed is the filter for events that are pending or dead.
@@ -152,7 +160,7 @@ func (a *admin) events(r *http.Request, q db.Querier) (page, error) {
 		func(state inbox.State, p db.Page) (db.List[inbox.Event], error) {
 			return inbox.List(q, inbox.Filter{State: state, Unfinished: state == unprocessed}, p)
 		})
-	return page{template: "events", Title: "Events", Tab: "events", Data: list}, err
+	return page{template: "events", Title: "Events", Tab: "more", Data: list}, err
 }
 
 type searchView struct {

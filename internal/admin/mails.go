@@ -44,7 +44,7 @@ func (a *admin) mails(r *http.Request, q db.Querier) (page, error) {
 			}
 			return rows, err
 		})
-	return page{template: "mails", Title: "Mails", Tab: "messages", Data: list}, err
+	return page{template: "mails", Title: "Mails", Tab: "more", Data: list}, err
 }
 
 func (a *admin) sendReceiptTo(r *http.Request) (actions.Result, error) {

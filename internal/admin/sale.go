@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"paidonce/internal/db"
@@ -59,19 +60,14 @@ func (v orderView) CanFulfil() bool {
 	return v.Status == ledger.Duplicate || v.Status == ledger.Paid && !v.Fulfilled
 }
 
+// Undelivered reports whether the order is paid, and its order.paid was given up on.
+func (v orderView) Undelivered() bool {
+	return slices.ContainsFunc(v.Concerns, func(item attention.Item) bool { return item.GivenUp })
+}
+
 // RefundsNeedSum reports whether the list of refunds leaves their total unclear.
 func (v orderView) RefundsNeedSum() bool {
 	return v.AmountRefunded > 0 && (len(v.Refunds) != 1 || v.Refunds[0].Total.Amount != v.AmountRefunded)
-}
-
-// paymentView is a sale that has no order.
-type paymentView struct {
-	activity
-	ID      stripe.ID
-	Live    bool
-	Payment *ledger.UnmatchedPayment // nil if no money is known to have come in
-	Other   *ledger.OtherSale        // nil unless it is another app's
-	Objects []*stripe.Object
 }
 
 // sale shows a sale by any of its IDs: its order if it has one, else what is known of it.
@@ -91,12 +87,7 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 		}
 		return a.orderPage(q, o, s)
 	}
-	payment, paymentErr := db.Maybe(ledger.UnmatchedOf(q, sale))
-	other, otherErr := db.Maybe(ledger.OtherSaleOf(q, sale))
-	objects, objectsErr := ledger.ObjectsOf(q, sale)
-	live, err := isLive(q)
-	return page{template: "payment", Title: "Payment without an order", Tab: "orders",
-		Data: paymentView{s, stripe.ID(id), live, payment, other, objects.All()}}, errors.Join(paymentErr, otherErr, objectsErr, err)
+	return paymentPage(q, sale, stripe.ID(id), s)
 }
 
 // buyerPageOf returns a path and not the order's URL, so that the link works without a public URL too.

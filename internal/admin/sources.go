@@ -20,7 +20,7 @@ func (a *admin) sources(r *http.Request, q db.Querier) (page, error) {
 	sources, sourcesErr := a.Actions.Ledger.Sources(q)
 	sales, err := loadList(r, nil, func(s ledger.OtherSale) string { return string(s.ID) },
 		func(_ string, p db.Page) (db.List[ledger.OtherSale], error) { return ledger.OtherSales(q, "", p) })
-	p := page{template: "sources", Title: "Other apps’ sales", Tab: "orders", Data: sourcesView{sources, sales}}
+	p := page{template: "sources", Title: "Other apps’ sales", Tab: "more", Data: sourcesView{sources, sales}}
 	return p, errors.Join(sourcesErr, err)
 }
 

@@ -103,6 +103,9 @@ func (c *concerns) ofUnmatched() {
 	if p == nil || p.AmountRefunded >= max(p.Total.Amount, 1) || !c.paymentIsNews(p.Created) {
 		return
 	}
+	if status := c.sale.status(); status == Disputed || status == ChargedBack {
+		return // An order of it would not be fulfilled, and the dispute has an alert of its own.
+	}
 	a := c.add(alert.Unmatched, p.ID,
 		"%s came in, and nothing says which order it is for. Make an order of it if the buyer is owed something.", p.Total)
 	if p.Invoice != "" && p.Invoice != p.ID {

@@ -14,7 +14,7 @@ func (c *change) outcome() string {
 	}
 	var parts []string
 	if sub := c.after.subscription; sub != nil && (c.event == nil || len(c.event.Subscriptions) > 0) {
-		parts = append(parts, fmt.Sprintf("subscription %s is %s", sub.ID, sub.Status))
+		parts = append(parts, c.subscriptionOutcome(sub))
 	}
 	if order := c.orderOutcome(len(parts) > 0); order != "" {
 		parts = append(parts, order)
@@ -23,6 +23,17 @@ func (c *change) outcome() string {
 		parts = append(parts, "its messages wait for "+c.waitsFor.String())
 	}
 	return strings.Join(parts, "; ")
+}
+
+func (c *change) subscriptionOutcome(sub *Subscription) string {
+	outcome := fmt.Sprintf("subscription %s is %s", sub.ID, sub.Status)
+	if c.before.subscription == nil {
+		return outcome
+	}
+	if changes := sub.ChangesSince(c.before.subscription); changes != "" {
+		return outcome + ": it " + changes
+	}
+	return outcome + ", as was already known"
 }
 
 func (c *change) orderOutcome(onlyIfChanged bool) string {

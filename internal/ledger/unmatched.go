@@ -67,6 +67,15 @@ func UnmatchedOf(q db.Querier, sale int64) (UnmatchedPayment, error) {
 	return db.One(q, unmatchedFields, selectUnmatched+` WHERE sale = ?`, sale)
 }
 
+// StatusOf returns the status that a sale's order has, or would have if the owner made one.
+func StatusOf(q db.Querier, sale int64) (Status, error) {
+	s, err := loadSale(q, sale)
+	if err != nil {
+		return "", err
+	}
+	return s.status(), nil
+}
+
 // UnmatchedPayments returns a page of unmatched payments, newest first, or
 // db.ErrNotFound if page.After names none. An empty email matches all.
 func UnmatchedPayments(q db.Querier, email string, page db.Page) (db.List[UnmatchedPayment], error) {

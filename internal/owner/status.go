@@ -25,6 +25,12 @@ type Status struct {
 	shop.State
 }
 
+// HasHeardOfASale reports whether any event so far was about a sale. Until then, the shop is not known to work.
+func HasHeardOfASale(q db.Querier) (bool, error) {
+	heard, err := db.Value[bool](q, `SELECT EXISTS (SELECT 1 FROM events WHERE sale IS NOT NULL)`)
+	return heard, db.Wrap(err, "look for an event about a sale")
+}
+
 // ReadStatus reads the figures.
 func ReadStatus(q db.Querier, now time.Time) (Status, error) {
 	// Jobs are counted first, so that if none is pending the other figures include their work.

@@ -18,10 +18,14 @@ func Get(q db.Querier, id ID) (Alert, error) {
 	return a, db.Wrap(err, "read alert %s", id)
 }
 
-// Open returns the newest open alerts of a kind, up to limit.
+// Open returns the newest open alerts of a kind, up to limit. Of disputes, it returns those that are due first.
 func Open(q db.Querier, kind Kind, now time.Time, limit int) ([]Alert, error) {
+	order := "show_ms DESC"
+	if kind == Dispute {
+		order = "deadline = 0, deadline, show_ms DESC"
+	}
 	alerts, err := db.All(q, fields,
-		selectAlerts+`WHERE state = 'open' AND kind = ? AND show_ms <= ? ORDER BY show_ms DESC LIMIT ?`,
+		selectAlerts+`WHERE state = 'open' AND kind = ? AND show_ms <= ? ORDER BY `+order+` LIMIT ?`,
 		kind, now.UnixMilli(), limit)
 	return alerts, db.Wrap(err, "list the open %s alerts", kind)
 }

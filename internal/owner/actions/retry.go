@@ -45,6 +45,40 @@ func (a Actions) retry(tx *db.Tx, key job.Key) (Result, error) {
 	return result, key.Note(tx, history.Action, "The owner retried this.")
 }
 
+// RetryEach is Retry for the jobs of one purchase. It skips those that cannot run.
+func (a Actions) RetryEach(ctx context.Context, keys []job.Key) (Result, error) {
+	if len(keys) == 1 {
+		return a.Retry(ctx, keys[0])
+	}
+	return a.write(ctx, func(tx *db.Tx) (Result, error) {
+		retried, err := a.retryThoseThatCanRun(tx, keys)
+		return resultOfRetrying(retried), err
+	})
+}
+
+func (a Actions) retryThoseThatCanRun(tx *db.Tx, keys []job.Key) (retried []attempt, err error) {
+	for _, key := range keys {
+		result, err := a.retry(tx, key)
+		if errors.As(err, new(Refusal)) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if result.Changed {
+			retried = append(retried, attempt{key, result.failures})
+		}
+	}
+	return retried, nil
+}
+
+func resultOfRetrying(retried []attempt) Result {
+	if len(retried) == 0 {
+		return Result{Text: "There is nothing that can be retried now."}
+	}
+	return Result{Changed: true, Text: fmt.Sprintf("Set to run again: %d.", len(retried)), retried: retried}
+}
+
 // retryBatch is how many jobs RetryAll retries in one transaction. It is small because webhooks wait meanwhile.
 const retryBatch = 100
 
@@ -59,21 +93,14 @@ func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 		if len(jobs) == 0 {
 			break
 		}
+		var keys []job.Key
+		for _, j := range jobs {
+			keys = append(keys, j.Key)
+		}
 		var woken []attempt
-		err = a.DB.Write(ctx, func(tx *db.Tx) error {
-			for _, j := range jobs {
-				result, err := a.retry(tx, j.Key)
-				if errors.As(err, new(Refusal)) {
-					continue
-				}
-				if err != nil {
-					return err
-				}
-				if result.Changed {
-					woken = append(woken, attempt{j.Key, result.failures})
-				}
-			}
-			return nil
+		err = a.DB.Write(ctx, func(tx *db.Tx) (err error) {
+			woken, err = a.retryThoseThatCanRun(tx, keys)
+			return err
 		})
 		if err != nil {
 			return Result{}, err
@@ -81,10 +108,7 @@ func (a Actions) RetryAll(ctx context.Context) (Result, error) {
 		retried = append(retried, woken...)
 		last = jobs[len(jobs)-1].Key
 	}
-	if len(retried) == 0 {
-		return Result{Text: "There is nothing that can be retried now."}, nil
-	}
-	return Result{Changed: true, Text: fmt.Sprintf("Set to run again: %d.", len(retried)), retried: retried}, nil
+	return resultOfRetrying(retried), nil
 }
 
 // GiveUp ends a job that is failing or dead. Replay and the resends can bring it back.

@@ -3,12 +3,15 @@ package attention
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	"paidonce/internal/db"
+	"paidonce/internal/inbox"
 	"paidonce/internal/job"
 	"paidonce/internal/ledger"
+	"paidonce/internal/money"
 	"paidonce/internal/outbox"
 	"paidonce/internal/outbox/alert"
 	"paidonce/internal/owner/timeline"
@@ -30,12 +33,20 @@ type Item struct {
 
 	Order  ledger.OrderID `json:"order,omitzero"`
 	Buyer  stripe.Text    `json:"buyer,omitzero"`
+	Total  *money.Money   `json:"-"`               // of the purchase; nil if it is not known
 	Object stripe.ID      `json:"object,omitzero"` // the dispute, refund or payment
 	Source ledger.Source  `json:"source,omitzero"` // that the owner is asked about
 	timeline.Ref
+
+	Work      string `json:"-"` // the name of its event, message or mail
+	IfGivenUp string `json:"-"` // what comes of giving up on its job
+	GivenUp   bool   `json:"-"` // it is about an order.paid that was given up on
+	Also      []Item `json:"-"` // the other stuck work of its purchase, where that is gathered
+
+	purchase []string // names that every item about the same purchase shares one of
 }
 
-// Group is the newest items of one kind.
+// Group is the first items of one kind: the newest, or of disputes those that are due first.
 type Group struct {
 	Kind alert.Kind `json:"kind"`
 	db.List[Item]
@@ -72,10 +83,14 @@ func (r Reader) Open(q db.Querier, now time.Time, limit int, kinds ...alert.Kind
 	return groups, nil
 }
 
-// OfSale returns the stuck work of a sale's timeline, then the open alerts about
+// OfSale returns the work in a sale's timeline that is given up or stuck, then the open alerts about
 // the sale, even those not yet due to show.
 func (r Reader) OfSale(q db.Querier, sale int64, t *timeline.Timeline) ([]Item, error) {
 	stuck, err := r.OfJobs(q, t.Stuck)
+	if err != nil {
+		return nil, err
+	}
+	givenUp, err := undeliveredIn(q, sale, t)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +103,7 @@ func (r Reader) OfSale(q db.Querier, sale int64, t *timeline.Timeline) ([]Item, 
 		return nil, err
 	}
 	open, err := describeEach(q, append(alerts, repeats...), r.describeAlert)
-	return append(stuck, open...), err
+	return slices.Concat(givenUp, stuck, open), err
 }
 
 // duplicateAlerts returns the alerts about second payments of a sale, which concern the first order too.
@@ -167,7 +182,7 @@ func (r Reader) describeAlert(q db.Querier, a alert.Alert) (Item, error) {
 	case alert.Source:
 		item.Source = ledger.Source(a.About)
 	}
-	err := item.addBuyer(q, a.Sale)
+	err := item.addSale(q, a.Sale)
 	return item, err
 }
 
@@ -195,22 +210,37 @@ func (r Reader) describeJob(q db.Querier, j job.Job) (Item, error) {
 	case job.Ready:
 		item.NextTry = j.RunAt
 	}
-	err = item.addBuyer(q, about.Sale)
+	if err := item.addWork(q, about); err != nil {
+		return Item{}, err
+	}
+	err = item.addSale(q, about.Sale)
 	return item, err
 }
 
-func (item *Item) addBuyer(q db.Querier, sale int64) error {
-	o, err := db.Maybe(ledger.OrderOf(q, sale))
-	if err != nil {
+// addWork names a stuck job, and says what giving up on it would mean.
+func (item *Item) addWork(q db.Querier, about job.About) error {
+	switch {
+	case about.Event != "":
+		e, err := inbox.Get(q, stripe.ID(about.Event))
+		if err != nil {
+			return err
+		}
+		item.Work = "From Stripe: " + timeline.EventName(e.Type)
+		item.IfGivenUp = "What it tells of is not recorded. If that is a payment, the buyer may get nothing."
+		return item.addPayload(q, e)
+	case about.Message != "":
+		m, err := outbox.GetMessage(q, about.Message)
+		item.Work = "To your app: " + timeline.MessageName(m.Type)
+		item.IfGivenUp = "Your app never hears of this."
+		if m.Type == outbox.OrderPaid {
+			item.IfGivenUp = "The buyer has paid, and gets nothing: your app is never told to fulfil this order."
+		}
+		return err
+	case about.Mail != 0:
+		m, err := outbox.MailAt(q, about.Mail)
+		item.Work = timeline.MailName(m.Kind)
+		item.IfGivenUp = "The mail is never sent."
 		return err
 	}
-	if o != nil {
-		item.Order, item.Buyer = o.ID, cmp.Or(o.Name, o.Email)
-		return nil
-	}
-	p, err := db.Maybe(ledger.UnmatchedOf(q, sale))
-	if p != nil {
-		item.Buyer = cmp.Or(p.Name, p.Email)
-	}
-	return err
+	return nil
 }

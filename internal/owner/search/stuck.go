@@ -2,6 +2,7 @@ package search
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -47,6 +48,17 @@ func matchingEvents(q db.Querier, ways query, limit int) (found []inbox.Event, e
 		}
 	}
 	return found, nil
+}
+
+// BuyerIn returns the name that an event's payload gives for its buyer, or else their email address, or "".
+func BuyerIn(payload []byte) string {
+	object := gjson.GetBytes(payload, "data.object")
+	for _, path := range slices.Concat(namePaths, emailPaths) {
+		if buyer := object.Get(path).Str; buyer != "" {
+			return buyer
+		}
+	}
+	return ""
 }
 
 func wordsOfPayload(payload []byte) (w words) {

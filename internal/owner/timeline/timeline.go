@@ -44,6 +44,8 @@ type Entry struct {
 type Delivery struct {
 	Ref
 	Title string
+	Type  outbox.MessageType // empty for a mail
+	News  string             // what it tells, where its title is not enough
 	At    time.Time
 	State outbox.State
 	Job   *job.Job // nil once it is settled
@@ -173,8 +175,10 @@ func (t *Timeline) addEvent(q db.Querier, e inbox.Event) error {
 }
 
 func (t *Timeline) addMessage(q db.Querier, m outbox.Message) error {
-	title := "To your app: " + MessageName(m.Type)
-	d := Delivery{Ref: Ref{Message: m.ID}, Title: title, At: m.Timestamp, State: m.Callback}
+	d, err := DeliveryOf(q, m)
+	if err != nil {
+		return err
+	}
 	return t.addDelivery(q, d, m.Job())
 }
 
@@ -199,6 +203,9 @@ func (t *Timeline) addDelivery(q db.Querier, d Delivery, key job.Key) (err error
 	// If the first attempt succeeded, its entry is enough, and the "queued" entry is left out.
 	if first == len(t.Entries) || t.Entries[first].Kind != history.Sent {
 		t.Entries = slices.Insert(t.Entries, first, Entry{d.At, Recorded, d.Title, recorded[d.State], 1, d.Ref})
+	}
+	if d.News != "" {
+		t.Entries[first].Text = d.News + ". " + t.Entries[first].Text
 	}
 	t.Deliveries = append(t.Deliveries, d)
 	return err
