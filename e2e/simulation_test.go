@@ -210,7 +210,9 @@ func (sim *simulation) settle() {
 	for sim.meanwhile(); len(sim.posted) > 0; {
 		sim.deliverSome()
 	}
-	owed := slices.DeleteFunc(sim.Sim.Events(), func(e stripesim.Event) bool { return !actedOn(e) })
+	owed := slices.DeleteFunc(sim.Sim.Events(), func(e stripesim.Event) bool {
+		return !slices.Contains(ledger.CatchUpTypes(), stripe.EventType(e.Type))
+	})
 	allStored := func() bool {
 		owed = slices.DeleteFunc(owed, sim.hasEvent)
 		return len(owed) == 0

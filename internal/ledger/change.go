@@ -114,6 +114,9 @@ func (c *change) commit() error {
 	if o := c.after.order; o != nil {
 		o.ID = cmp.Or(s.Notified.PaidAs, c.keepID, o.ID)
 		c.skipOldParticulars(o)
+		if err := c.followPlan(o); err != nil {
+			return err
+		}
 		if err := c.oweForOrder(o); err != nil {
 			return err
 		}

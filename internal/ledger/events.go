@@ -15,6 +15,7 @@ const (
 	reportsPaid
 	reportsPaidIfSettled // a session can complete unpaid, and a charge succeeds before it is captured
 	reportsFailed
+	reportsChallenge
 	reportsRefund
 	reportsDispute
 	reportsFraudWarning
@@ -26,9 +27,8 @@ type eventRule struct {
 }
 
 // eventTypes is the one list of the events that we act on. The docs, the
-// `stripe listen` line, catch-up and doctor all derive from it. Catch-up can list
-// twenty types in a request, so a forty-first would cost each pass a third one.
-// A type that is added needs a row in the table added_event_types.
+// `stripe listen` line, catch-up and doctor all derive from it. A type that is added needs
+// a row in the table added_event_types, if it is among CatchUpTypes.
 var eventTypes = map[stripe.EventType]eventRule{
 	"checkout.session.completed":               {stripe.KindSession, reportsPaidIfSettled},
 	"checkout.session.async_payment_succeeded": {stripe.KindSession, reportsPaid},
@@ -42,12 +42,13 @@ var eventTypes = map[stripe.EventType]eventRule{
 	"charge.succeeded":                         {stripe.KindCharge, reportsPaidIfSettled},
 	"charge.captured":                          {stripe.KindCharge, reportsPaid},
 
-	"invoice.paid":                 {stripe.KindInvoice, reportsPaid},
-	"invoice.payment_succeeded":    {stripe.KindInvoice, reportsPaid},
-	"invoice.payment_failed":       {stripe.KindInvoice, reportsFailed},
-	"invoice.voided":               {stripe.KindInvoice, reportsNothing},
-	"invoice.marked_uncollectible": {stripe.KindInvoice, reportsNothing},
-	"invoice_payment.paid":         {stripe.KindInvoicePayment, reportsPaid},
+	"invoice.paid":                    {stripe.KindInvoice, reportsPaid},
+	"invoice.payment_succeeded":       {stripe.KindInvoice, reportsPaid},
+	"invoice.payment_failed":          {stripe.KindInvoice, reportsFailed},
+	"invoice.payment_action_required": {stripe.KindInvoice, reportsChallenge},
+	"invoice.voided":                  {stripe.KindInvoice, reportsNothing},
+	"invoice.marked_uncollectible":    {stripe.KindInvoice, reportsNothing},
+	"invoice_payment.paid":            {stripe.KindInvoicePayment, reportsPaid},
 
 	"charge.refunded":       {stripe.KindCharge, reportsRefund},
 	"charge.refund.updated": {stripe.KindRefund, reportsRefund},
@@ -83,6 +84,12 @@ var eventTypes = map[stripe.EventType]eventRule{
 // EventTypes returns the types of event that we act on, sorted.
 func EventTypes() []stripe.EventType { return slices.Sorted(maps.Keys(eventTypes)) }
 
+// CatchUpTypes returns the types that a server with a key must not miss. It needs no event about a challenge,
+// because it reads the payment. Stripe lists twenty types in a request, so a forty-first would cost a third one.
+func CatchUpTypes() []stripe.EventType {
+	return slices.DeleteFunc(EventTypes(), func(t stripe.EventType) bool { return eventTypes[t].reports == reportsChallenge })
+}
+
 // KindOf returns the kind of object that a type of event carries, or "" if we do not act on it.
 func KindOf(t stripe.EventType) stripe.Kind { return eventTypes[t].kind }
 
@@ -93,7 +100,7 @@ func Supplementary(t stripe.EventType) bool {
 	case stripe.KindCreditNote, stripe.KindFraudWarning, stripe.KindCustomer, stripe.KindPrice, stripe.KindProduct:
 		return true
 	}
-	return false
+	return eventTypes[t].reports == reportsChallenge
 }
 
 // eventsSeen is what a sale's events have reported. An order is fulfilled only
@@ -106,6 +113,14 @@ type eventsSeen struct {
 	Dispute      bool        `json:"dispute,omitzero"`
 	FraudWarning bool        `json:"fraud_warning,omitzero"`
 	Remainder    remainder   `json:"rest,omitzero"`
+
+	// These tell apart attempts to pay that are too close for their times to do so.
+	FailedCharges []stripe.ID `json:"failed_charges,omitzero"` // declined in the second FailedAt
+	FailedCount   int         `json:"failed_count,omitzero"`   // the invoice's attempts at its last failure
+
+	// These are of the last time that an invoice's payment waited for 3-D Secure.
+	ChallengedAt    stripe.Time `json:"challenged_at,omitzero"`
+	ChallengedCount int         `json:"challenged_count,omitzero"`
 }
 
 // remainder says how Stripe booked the part of a payment that the shop did not
@@ -132,7 +147,12 @@ func seenIn(e *stripe.Event) eventsSeen {
 		seen.Paid = slices.ContainsFunc(e.Sessions, func(s *stripe.Session) bool { return s.Settled }) ||
 			slices.ContainsFunc(e.Charges, func(c *stripe.Charge) bool { return c.Captured > 0 })
 	case reportsFailed:
-		seen.FailedAt = e.Subject.AsOf.Time()
+		seen.FailedAt, seen.FailedCount = e.Subject.AsOf.Time(), attemptsIn(e)
+		if e.Kind == stripe.KindIntent && e.Subject.Links.Charge != "" {
+			seen.FailedCharges = []stripe.ID{e.Subject.Links.Charge}
+		}
+	case reportsChallenge:
+		seen.ChallengedAt, seen.ChallengedCount = e.Subject.AsOf.Time(), attemptsIn(e)
 	case reportsRefund:
 		seen.Refund = true
 	case reportsDispute:
@@ -142,6 +162,14 @@ func seenIn(e *stripe.Event) eventsSeen {
 	}
 	seen.Remainder = remainderIn(e)
 	return seen
+}
+
+// attemptsIn returns how often an event's invoice has been tried, or zero if it is about something else.
+func attemptsIn(e *stripe.Event) int {
+	if e.Kind != stripe.KindInvoice {
+		return 0
+	}
+	return e.Invoices[0].Attempts
 }
 
 func remainderIn(e *stripe.Event) remainder {
@@ -186,6 +214,14 @@ func remainderInReads(o *stripe.Objects) (found remainder) {
 }
 
 func (s eventsSeen) merge(other eventsSeen) eventsSeen {
+	var failedCharges []stripe.ID
+	if s.FailedAt >= other.FailedAt {
+		failedCharges = append(failedCharges, s.FailedCharges...)
+	}
+	if other.FailedAt >= s.FailedAt {
+		failedCharges = append(failedCharges, other.FailedCharges...)
+	}
+	slices.Sort(failedCharges)
 	return eventsSeen{
 		Paid:         s.Paid || other.Paid,
 		FailedAt:     max(s.FailedAt, other.FailedAt),
@@ -193,5 +229,10 @@ func (s eventsSeen) merge(other eventsSeen) eventsSeen {
 		Dispute:      s.Dispute || other.Dispute,
 		FraudWarning: s.FraudWarning || other.FraudWarning,
 		Remainder:    max(s.Remainder, other.Remainder),
+
+		FailedCharges:   slices.Compact(failedCharges),
+		FailedCount:     max(s.FailedCount, other.FailedCount),
+		ChallengedAt:    max(s.ChallengedAt, other.ChallengedAt),
+		ChallengedCount: max(s.ChallengedCount, other.ChallengedCount),
 	}
 }

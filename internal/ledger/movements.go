@@ -160,8 +160,7 @@ func share(amount, part, whole int64) int64 {
 // chargebacks returns what disputes took and gave back. An inquiry moves no money.
 func (s *sale) chargebacks() (moves []*movement) {
 	for _, d := range s.Disputes {
-		tookMoney := d.When.Withdrawn != 0 || !strings.HasPrefix(string(d.Status), "warning_") &&
-			d.Status != "prevented" && d.Status != "charge_refunded"
+		tookMoney := d.When.Withdrawn != 0 || !IsInquiry(d) && d.Status != "prevented" && d.Status != "charge_refunded"
 		if !tookMoney || d.Status == "prevented" && s.refunded() > 0 {
 			continue
 		}

@@ -2,7 +2,11 @@ package ledger
 
 import (
 	"cmp"
+	"slices"
+	"time"
 
+	"paidonce/internal/db"
+	"paidonce/internal/outbox"
 	"paidonce/internal/stripe"
 )
 
@@ -53,6 +57,9 @@ func knownDetailsOf(o *Order) (known knownDetails) {
 	if priced || len(o.CustomFields) > 0 || len(o.TaxIDs) > 0 {
 		known |= knownParticulars
 	}
+	if slices.ContainsFunc(o.Items, func(item stripe.Item) bool { return item.Plan != stripe.Text(item.Price) }) {
+		known |= knownPlan
+	}
 	return known
 }
 
@@ -67,4 +74,29 @@ func (c *change) skipOldParticulars(o *Order) {
 	if o.Fulfilled && (c.rebuilding || wasUnknown) {
 		c.sale.Notified.Known |= knownDetailsOf(o) & knownParticulars
 	}
+}
+
+// knownPlan is the bit for an item's lookup key. Without a Stripe key, an invoice can arrive before anything shows that.
+const knownPlan knownDetails = 1 << 6
+
+// followPlan deals with an order that had order.paid before its plan was known. The app is told only while an
+// event can still be late, so that giving an old price a lookup key does not stir up every order that it ever had.
+func (c *change) followPlan(o *Order) error {
+	const stripeRetries = 3 * 24 * time.Hour
+	notified := &c.sale.Notified
+	if !o.Fulfilled || notified.Known&knownPlan != 0 || knownDetailsOf(o)&knownPlan == 0 {
+		return nil
+	}
+	paid, err := db.Maybe(outbox.GetMessage(c.tx, outbox.MessageID(outbox.OrderPaid, string(o.ID.stripeID()))))
+	if err != nil {
+		return db.Wrap(err, "read the order.paid of %s", o.ID)
+	}
+	recent := paid != nil && c.tx.Now.Sub(paid.Timestamp) < stripeRetries
+	switch {
+	case !recent || c.sale.fulfilledUnscreened() || c.telling == tellNobody:
+		notified.Known |= knownPlan
+	case c.telling == tellChanges:
+		c.oweForPayment(o)
+	}
+	return nil
 }

@@ -119,10 +119,19 @@ func (c *change) isAccepted(source Source) (bool, error) {
 	}
 	// A rebuild may yet find such a sale, so the question is left to its end.
 	rebuilding, err := db.Value[bool](c.tx, `SELECT phase <> 'done' FROM rebuild`)
-	if err != nil || rebuilding {
+	if err != nil {
 		return false, db.Wrap(err, "look for a rebuild")
 	}
+	if rebuilding {
+		return c.keepsAccessMeanwhile(), nil
+	}
 	return false, c.ask(c.tx, source, !c.silent)
+}
+
+// keepsAccessMeanwhile reports whether a sale that has been ours stays so until a rebuild has looked at all of its
+// source's sales. Otherwise its buyer would be locked out until then. An order that an event could fulfil does not.
+func (c *change) keepsAccessMeanwhile() bool {
+	return c.before.subscription != nil || c.before.order != nil && c.silent
 }
 
 // listed returns the entry of PAIDONCE_IGNORE that applies to the sale, or "".

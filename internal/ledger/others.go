@@ -5,6 +5,7 @@ package ledger
 // reads those others, and derives a sale again when one of them changes.
 
 import (
+	"cmp"
 	"slices"
 
 	"paidonce/internal/db"
@@ -134,12 +135,7 @@ func (c *change) findTwins() error {
 func twinKey(subscription stripe.ID) dependency { return dependency("twin:" + subscription) }
 
 // productOf returns an item's product, or its price if the product is not known.
-func productOf(item stripe.Item) stripe.ID {
-	if item.Product != "" {
-		return item.Product
-	}
-	return item.Price
-}
+func productOf(item stripe.Item) stripe.ID { return cmp.Or(item.Product, item.Price) }
 
 func productsOf(sub Subscription) (ids []stripe.ID) {
 	for _, item := range sub.Items {

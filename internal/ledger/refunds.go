@@ -97,8 +97,10 @@ func (s *sale) credited() (byRefund, otherwise int64) {
 }
 
 // settledByRefund reports whether a dispute was prevented by giving the money back.
+// A payload without the type of its case still shows that, if the money left and has not returned.
 func settledByRefund(d *stripe.Dispute) bool {
-	return d.Status == "prevented" && d.CaseType == "resolution"
+	moneyLeft := d.When.Withdrawn != 0 && d.When.Reinstated == 0
+	return d.Status == "prevented" && (d.CaseType == "resolution" || moneyLeft)
 }
 
 // refundedForDisputes is the least that is refunded if a dispute was settled by

@@ -152,22 +152,33 @@ func (s *sale) hasFailed() bool {
 
 // retrying reports whether a payment is under way that began after the last failure.
 func (s *sale) retrying() bool {
+	seen := s.EventsSeen
 	return slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool {
-		return i.Status == stripe.RequiresCapture ||
-			i.Status == stripe.Processing && (i.AsOf.Fetched || i.AsOf.Time() > s.EventsSeen.FailedAt)
+		otherCharge := i.Links.Charge != "" && len(seen.FailedCharges) > 0 && !slices.Contains(seen.FailedCharges, i.Links.Charge)
+		later := i.AsOf.Fetched || i.AsOf.Time() > seen.FailedAt || i.AsOf.Time() == seen.FailedAt && otherCharge
+		return i.Status == stripe.RequiresCapture || i.Status == stripe.Processing && later
 	})
 }
 
 // challenged reports whether the payment waits for the buyer to pass 3-D Secure.
 // Stripe reports that as a failure of the invoice, although nothing was declined.
 func (s *sale) challenged() bool {
-	const sameAttempt = 60 // seconds between the events of one attempt to pay
+	const sameAttempt = 5 // seconds between the events of one attempt to pay
 	if i := s.invoice(); i != nil && i.Status == stripe.Uncollectible {
 		return false
 	}
-	return slices.ContainsFunc(s.Intents, func(i *stripe.Intent) bool {
-		return i.Challenged() && (i.AsOf.Fetched || i.AsOf.Time()+sameAttempt >= s.EventsSeen.FailedAt)
-	})
+	seen := s.EventsSeen
+	lastAttempt := func(at stripe.Time) bool { return at+sameAttempt >= seen.FailedAt }
+	byInvoice := seen.ChallengedAt != 0 && lastAttempt(seen.ChallengedAt) && seen.ChallengedCount >= seen.FailedCount
+	for _, i := range s.Intents {
+		switch {
+		case i.Challenged() && (i.AsOf.Fetched || lastAttempt(i.AsOf.Time())):
+			return true
+		case i.AsOf.Fetched, i.Declined && i.AsOf.Time() >= seen.ChallengedAt:
+			byInvoice = false // The payment itself knows better than the invoice's events.
+		}
+	}
+	return byInvoice
 }
 
 // reference is the shop's own name for the sale. An invoice's metadata does not

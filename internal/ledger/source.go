@@ -98,8 +98,8 @@ func (l *Ledger) ask(tx *db.Tx, source Source, byMail bool) error {
 	return l.Alerts.Raise(tx, question)
 }
 
-// AskAboutSources puts the questions that were held back during a rebuild. It
-// mails those about a source with a sale that waits for the answer.
+// AskAboutSources puts the questions that were held back during a rebuild, which must have ended, and sets
+// those sources' remaining sales apart. It mails the questions about a source with a sale that waits for the answer.
 func (l *Ledger) AskAboutSources(tx *db.Tx) error {
 	sources, err := db.All(tx, db.Self[Source], `SELECT name FROM sources WHERE decision = ?`, Undecided)
 	if err != nil {
@@ -112,6 +112,9 @@ func (l *Ledger) AskAboutSources(tx *db.Tx) error {
 			return db.Wrap(err, "look for a waiting sale of %s", source)
 		}
 		if err := l.ask(tx, source, owed); err != nil {
+			return err
+		}
+		if err := l.refresh(tx, sourceKey(source), tellNobody); err != nil {
 			return err
 		}
 	}

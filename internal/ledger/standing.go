@@ -109,8 +109,11 @@ func (c *change) readAccess() error {
 	// A shop that waives an invoice by hand, with no pause, gives the period away.
 	waived := b.unpaid == CollectionPaused && state.Pause.Behavior == "" && s.PausedUntil <= b.created
 
+	// A period begins before Stripe voids its invoice, and a pause that goes on must not grant access in between.
+	stillVoiding := b.unpaid == CollectionPaused && state.Pause.Behavior != "" && state.Pause.Behavior != "keep_as_draft"
+
 	s.Context.Access = Access{}
-	if !forEarlierPeriod && !waived {
+	if stillVoiding || !forEarlierPeriod && !waived {
 		s.Context.Access.Denial = b.unpaid
 	}
 	s.Context.Access = s.subscription().AccessAt(c.tx.Now, c.Grace)

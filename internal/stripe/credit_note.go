@@ -11,12 +11,13 @@ type creditNoteWire struct {
 	Reason   Text              `json:"reason"`
 	VoidedAt Time              `json:"voided_at"`
 
-	Amount           int64         `json:"amount"`
-	Total            int64         `json:"total"`
-	Type             string        `json:"type"`
-	PrePaymentAmount int64         `json:"pre_payment_amount"` // from basil
-	TaxAmounts       []portionWire `json:"tax_amounts"`        // before basil
-	TotalTaxes       []portionWire `json:"total_taxes"`        // from basil
+	Amount            int64         `json:"amount"`
+	Total             int64         `json:"total"`
+	Type              string        `json:"type"`
+	PrePaymentAmount  int64         `json:"pre_payment_amount"`  // from basil
+	PostPaymentAmount int64         `json:"post_payment_amount"` // from basil
+	TaxAmounts        []portionWire `json:"tax_amounts"`         // before basil
+	TotalTaxes        []portionWire `json:"total_taxes"`         // from basil
 
 	OutOfBandAmount int64 `json:"out_of_band_amount"`
 	Refund          ID    `json:"refund"` // before basil
@@ -27,8 +28,9 @@ type creditNoteWire struct {
 }
 
 func (w *creditNoteWire) read(r reading) *Object {
+	total := cmp.Or(w.Amount, w.Total, w.PrePaymentAmount+max(w.PostPaymentAmount, w.OutOfBandAmount))
 	n := &CreditNote{
-		Object:        r.object(&w.commonWire, cmp.Or(w.Amount, w.Total)),
+		Object:        r.object(&w.commonWire, total),
 		Number:        w.Number,
 		Reason:        w.Reason,
 		BeforePayment: w.PrePaymentAmount,

@@ -137,7 +137,10 @@ func (w *invoiceWire) breakdown() *Breakdown {
 	b.Tax = cmp.Or(b.Tax, w.Tax)
 	b.Total = valueOr(w.Total, valueOr(w.Subtotal, 0)-b.Discount+b.added())
 	if w.Subtotal != nil && b.Discount == 0 {
-		// Before 2020 an invoice did not say how much its discount came to.
+		// Before 2020 an invoice did not say how much its discount came to, or always whether its tax is inclusive.
+		if *w.Subtotal+b.Shipping == b.Total {
+			b.TaxIncluded = b.Tax
+		}
 		b.Discount = max(0, *w.Subtotal+b.added()-b.Total)
 	}
 	b.Subtotal = b.Total + b.Discount - b.added()

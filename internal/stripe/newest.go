@@ -101,14 +101,21 @@ func keep[T aged](list []T, states ...T) []T {
 }
 
 func newer(a, b aged) bool {
-	follows := func(a, b *Object) int64 { return flag(a.Was != "" && a.Was == b.Status) }
 	x, y := a.age(), b.age()
 	return cmp.Or(
 		cmp.Compare(x.final, y.final),
 		x.asOf.Compare(y.asOf),
-		cmp.Compare(follows(a.Base(), b.Base()), follows(b.Base(), a.Base())),
+		cmp.Compare(flag(follows(a.Base(), b.Base())), flag(follows(b.Base(), a.Base()))),
 		cmp.Compare(x.step, y.step),
 	) > 0
+}
+
+// follows reports whether two states of the same second show that a came after b. Either a's event
+// says that it left b's status, or a is a payment under way with another charge than b had declined.
+func follows(a, b *Object) bool {
+	otherCharge := a.Links.Charge != "" && b.Links.Charge != "" && a.Links.Charge != b.Links.Charge
+	retries := a.Status == Processing && b.Status == RequiresPaymentMethod && otherCharge
+	return retries || a.Was != "" && a.Was == b.Status
 }
 
 // Terms is a digest of what matters about a subscription: its status, plans,

@@ -61,7 +61,7 @@ func (w *window) sweepAllTypes(ctx context.Context) error {
 	if w.polling {
 		return w.sweepList(ctx, url.Values{"created[gte]": {fmt.Sprint(w.from)}})
 	}
-	return w.sweepTypes(ctx, ledger.EventTypes(), w.from)
+	return w.sweepTypes(ctx, ledger.CatchUpTypes(), w.from)
 }
 
 func (w *window) sweepTypes(ctx context.Context, all []stripe.EventType, from stripe.Time) error {

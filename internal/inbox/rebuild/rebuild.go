@@ -107,6 +107,7 @@ func (r Rebuilder) Job() job.Descriptor {
 type batch struct {
 	from, to Progress
 	writes   []func(*db.Tx) error
+	last     func(*db.Tx) error // runs once the progress is saved; may be nil
 }
 
 // commit writes the batch, and returns the progress after it. It writes nothing
@@ -123,6 +124,11 @@ func (b batch) commit(tx *db.Tx) (Progress, error) {
 	}
 	if err := b.to.save(tx); err != nil {
 		return Progress{}, err
+	}
+	if b.last != nil {
+		if err := b.last(tx); err != nil {
+			return Progress{}, err
+		}
 	}
 	return Read(tx)
 }
@@ -158,7 +164,7 @@ func (r Rebuilder) nextBatch(ctx context.Context) (batch, error) {
 	}
 	err = phase.prepare(r, ctx, &b, keys)
 	if b.to.Phase == Done {
-		b.writes = append(b.writes, r.Ledger.AskAboutSources)
+		b.last = r.Ledger.AskAboutSources
 	}
 	return b, err
 }

@@ -20,6 +20,7 @@ var eventWords = map[stripe.EventType]string{
 	"payment_intent.amount_capturable_updated": "Card authorised",
 	"payment_intent.payment_failed":            "Payment failed",
 	"payment_intent.canceled":                  "Payment canceled",
+	"invoice.payment_action_required":          "Payment waits for the buyer to confirm it",
 	"invoice.payment_succeeded":                "Invoice payment succeeded",
 	"invoice_payment.paid":                     "Payment matched to its invoice",
 	"charge.refund.updated":                    "Refund updated",

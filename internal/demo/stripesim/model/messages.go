@@ -136,7 +136,7 @@ func checkCount(messages []Message, of MessageType, least, most int) error {
 // or canceled after a failure, the ledger may have learned of that first, and then it rightly says nothing.
 func (s *sale) checkPaymentFailed(messages []Message, withKey bool) error {
 	least, most := 0, 0
-	// With no key, an invoice that waits for 3-D Secure looks like one that was declined.
+	// With no key, an invoice that waits for 3-D Secure looks like one that was declined until its next event.
 	if s.failed || s.challenged && s.Invoice != "" && !withKey {
 		most = 1
 	}

@@ -14,9 +14,6 @@ type payAction func(id string, outcome stripesim.Outcome) stripesim.Result
 
 // attempt has the buyer try to pay, and plays what follows from a bank debit or an authorisation.
 func (p *player) attempt(s *sale, outcome stripesim.Outcome, try payAction, id string) {
-	if s.failed && outcome == stripesim.Processing {
-		p.tick() // No buyer types in a bank account within the second in which their card is declined.
-	}
 	p.didFor(s, "try to pay", try(id, outcome))
 	p.follow(s, outcome)
 }
