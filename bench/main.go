@@ -7,6 +7,7 @@
 //	go run ./bench purchases  whole Checkout purchases with a key and no rate limit
 //	go run ./bench limits     paidonce's memory, idle CPU, callback delay and use of Stripe
 //	go run ./bench scale      paidonce with a small database and with a large one
+//	go run ./bench spends     spends of credits beside Express and PostgreSQL, and a balance after a million
 //
 // Databases go under TMPDIR, which must be on a disk for fsync to cost anything.
 package main
@@ -34,6 +35,7 @@ var scenarios = map[string]scenario{
 	"purchases": purchasesScenario,
 	"renewals":  renewalsScenario,
 	"scale":     scaleScenario,
+	"spends":    spendsScenario,
 }
 
 func main() {

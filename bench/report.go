@@ -60,6 +60,11 @@ RSS leaves out PostgreSQL's own processes, and disk leaves out write-ahead logs.
 `
 
 func report(out io.Writer, results []result) error {
+	return printTable(out, rowsOf(results, metrics), footnote)
+}
+
+// rowsOf returns a row of tab-separated cells for each metric, below a header.
+func rowsOf(results []result, metrics []metric) []string {
 	header := []string{""}
 	for _, r := range results {
 		header = append(header, r.name)
@@ -76,7 +81,7 @@ func report(out io.Writer, results []result) error {
 		}
 		rows = append(rows, strings.Join(append(row, ratio(m, results)), "\t"))
 	}
-	return printTable(out, rows, footnote)
+	return rows
 }
 
 // printTable aligns rows of tab-separated cells.
