@@ -374,7 +374,7 @@ components:
         amount: {type: integer, format: int64}
         currency: {type: string}
         amount_refunded: {type: integer, format: int64}
-        fulfilled: {type: boolean, description: It has had order.paid}
+        fulfilled: {type: boolean, description: "The app was told: it has had order.paid. It does not mean shipped."}
         url: {type: string, nullable: true, description: "The buyer's page, which anyone who has this address can open. Null while the pages are off, in live mode without a public URL, and after an erasure."}
         duplicate_of: {type: string, nullable: true, description: The order that was paid first under the same reference}
         email: {type: string, nullable: true}
