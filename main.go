@@ -140,6 +140,9 @@ func (s *server) open(ctx context.Context, c *config.Config, log *slog.Logger, n
 		if err := shop.Install(tx); err != nil {
 			return err
 		}
+		if err := shop.RecordRules(tx, c); err != nil {
+			return err
+		}
 		if err := outbox.RecordChannels(tx, c); err != nil {
 			return err
 		}

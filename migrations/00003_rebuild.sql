@@ -17,6 +17,10 @@ WHERE state = 'ignored';
 -- the next start, the process died during that attempt.
 ALTER TABLE jobs ADD COLUMN started INTEGER NOT NULL DEFAULT 0;
 
+-- The settings that the ledger is derived by, as a server last started with them.
+ALTER TABLE shop ADD COLUMN ignore_list TEXT; -- a JSON array
+ALTER TABLE shop ADD COLUMN grace_ns INTEGER;
+
 -- The rules that the ledger's rows were derived by, and the rebuild that is under way.
 CREATE TABLE rebuild (
     id          INTEGER PRIMARY KEY CHECK (id = 1),

@@ -75,6 +75,10 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 	if err != nil {
 		return nil, err
 	}
+	rules, err := shop.ReadRules(d.Read(ctx), c)
+	if err != nil {
+		return nil, err
+	}
 	p := &Parts{Config: c, DB: d, Log: log, Metrics: metrics.New(d)}
 	p.Stripe = client.FromConfig(c, d.Now, p.Metrics.StripeRequest)
 	if p.Stripe != nil {
@@ -89,8 +93,8 @@ func Assemble(ctx context.Context, c *config.Config, d *db.DB, log *slog.Logger)
 		// Until a server has run, all that Stripe holds is from before the install.
 		Installed: cmp.Or(state.Installed, stripe.Time(d.Now().Unix())),
 		Started:   stripe.Time(d.Now().Unix()),
-		Ignore:    c.Ignore,
-		Grace:     c.Grace,
+		Ignore:    rules.Ignore,
+		Grace:     rules.Grace,
 		Pages:     pages,
 		Joined:    joined,
 		Granted:   p.granted,
