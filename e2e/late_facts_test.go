@@ -153,3 +153,15 @@ func TestSparseTaxesCreditsAndDisputes(t *testing.T) {
 		wantEqual(t, "the order", fmt.Sprint(o.Status, " ", o.AmountRefunded, lines), want)
 	}
 }
+
+func TestAnImportKnowsAPausedSubscriberAtTheirNewAddress(t *testing.T) {
+	t.Parallel()
+	s := webhooksOnly(t, setup{Key: true})
+	s.Sim.Advance(-time.Hour)
+	first := later(s.Sim, s.Sim.Checkout(sim.Checkout{Items: s.monthly(""), Buyer: buyerAt("old@example.com")}))
+	later(s.Sim, s.Sim.PauseCollection(first.Subscription, "void", 0))
+	later(s.Sim, s.Sim.Renew(first.Subscription, sim.Succeeds))
+	s.Sim.UpdateCustomer(first.Customer, buyerAt("new@example.com"))
+	s.importSince(0)
+	s.wantDenied("email=new@example.com", ledger.CollectionPaused)
+}

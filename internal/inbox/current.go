@@ -52,7 +52,7 @@ func (p *Processor) current(ctx context.Context, e *stripe.Event, j job.Job) (_ 
 			return nil, false, err
 		}
 	}
-	if ledger.Supplementary(e.Type) {
+	if _, alwaysRead := client.Resources[e.Kind]; !alwaysRead {
 		// A fraud warning is not read, and the key may not read a credit note. A state that was read is newer.
 		objects.Merge(&e.Objects)
 	}
