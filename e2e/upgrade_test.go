@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/csv"
@@ -257,8 +258,23 @@ func (s *upgradedShop) wantOldFields(what string, today, released []byte) {
 		dropNewlyActedOn(have)
 		dropNewlyActedOn(want)
 	}
+	if what == "status --json" {
+		sortDisputes(want)
+	}
 	for _, difference := range s.differences(what, have, want) {
 		s.T.Errorf("%s", difference)
+	}
+}
+
+// sortDisputes puts the release's disputes, which it listed newest first, in the order of their deadlines.
+func sortDisputes(status any) {
+	deadline := func(alert any) float64 {
+		at, _ := alert.(map[string]any)["deadline"].(float64)
+		return at
+	}
+	for _, group := range status.(map[string]any)["attention"].([]any) {
+		alerts, _ := group.(map[string]any)["data"].([]any)
+		slices.SortStableFunc(alerts, func(a, b any) int { return cmp.Compare(deadline(a), deadline(b)) })
 	}
 }
 
