@@ -55,13 +55,14 @@ func (w *worker) resume(tx *db.Tx) error {
 	if err := w.kinds.Check(tx); err != nil {
 		return err
 	}
-	// A restart often brings the fix for whatever was failing.
-	if err := job.RetryFailing(tx); err != nil {
-		return err
-	}
 	interrupted, err := job.Started(tx)
 	if err != nil {
 		return err
+	}
+	// A restart often brings the fix for whatever was failing. But if a job may have killed the process, all keep
+	// their waits. Otherwise two such jobs would take turns, each made due by the restart that the other caused.
+	if len(interrupted) == 0 {
+		return job.RetryFailing(tx)
 	}
 	for _, key := range interrupted {
 		kind, err := w.kinds.Get(key.Kind)

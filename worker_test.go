@@ -14,6 +14,7 @@ import (
 	"paidonce/e2e/shoptest"
 	"paidonce/internal/config"
 	"paidonce/internal/db"
+	"paidonce/internal/db/dbtest"
 	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/inbox"
 	"paidonce/internal/job"
@@ -86,6 +87,27 @@ func TestRestartResumesAtOnce(t *testing.T) {
 	mend()
 	s.Restart()
 	s.WantOnePurchase(e, 1)
+}
+
+func TestTwoJobsThatKillTheProcessBothBackOff(t *testing.T) {
+	t.Parallel()
+	const kind job.Kind = "test"
+	d := dbtest.New(t)
+	keys := []job.Key{{Kind: kind, Subject: 1}, {Kind: kind, Subject: 2}}
+	for _, key := range keys {
+		dbtest.Write(t, d, func(tx *db.Tx) error { return job.Add(tx, key, tx.Now) })
+	}
+	for _, killer := range keys {
+		dbtest.Write(t, d, func(tx *db.Tx) error { return job.MarkStarted(tx, killer) })
+		restarted := &worker{retryBase: time.Hour, kinds: job.Table{{Kind: kind}}}
+		dbtest.Write(t, d, restarted.resume)
+	}
+	for _, key := range keys {
+		j := shoptest.Must(job.Get(d.Read(t.Context()), key))
+		if j.Attempts != 1 || !j.RunAt.After(d.Now()) {
+			t.Errorf("want a job that has failed once and waits, have %+v", j)
+		}
+	}
 }
 
 func TestPanicFailsOneJob(t *testing.T) {
