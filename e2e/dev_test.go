@@ -114,6 +114,11 @@ func TestDevPlaysASubscriptionThroughTime(t *testing.T) {
 	var orders db.List[ledger.Order]
 	d.call(http.MethodGet, "/api/orders?status=paid&subscription="+id, "", &orders)
 	wantEqual(t, "orders after a month", len(orders.Data), 2)
+	var status struct {
+		CaughtUp stripe.Time `json:"caught_up"`
+	}
+	d.call(http.MethodGet, "/api/status", "", &status)
+	wantEqual(t, "catch-up has moved on with the clock", status.CaughtUp > first.Subscription.CurrentPeriodEnd, true)
 
 	wantEqual(t, "a renewal", d.do("renew", id).Order.Status, ledger.Paid)
 	wantEqual(t, "after a failed renewal", d.do("fail-renewal", id).Subscription.Status, stripe.PastDue)

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"paidonce/internal/owner/signin"
 	"paidonce/internal/parts"
+	"paidonce/internal/web"
 )
 
 func (env Env) adminLink() *cobra.Command {
@@ -20,7 +20,7 @@ func (env Env) adminLink() *cobra.Command {
 		Short: "Print a link that signs one browser in to the admin, with no password",
 		Args:  cobra.NoArgs,
 		RunE: env.withShop(func(ctx context.Context, s *parts.Parts, _ []string) error {
-			link, err := s.Tokens().NewLink(ctx, cmp.Or(s.Config.PublicURL, localURL(s.Config.Addr)))
+			link, err := s.Tokens().NewLink(ctx, cmp.Or(s.Config.PublicURL, web.LocalURL(s.Config.Addr)))
 			if err != nil {
 				return err
 			}
@@ -31,19 +31,11 @@ func (env Env) adminLink() *cobra.Command {
 	}
 }
 
-// localURL returns the address at which this machine reaches a server that listens on addr.
-func localURL(addr string) string {
-	host, port, _ := net.SplitHostPort(addr) // The settings have been checked.
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "localhost"
-	}
-	return "http://" + net.JoinHostPort(host, port)
-}
-
 // OfferLink prints a sign-in link for whoever has just started the server, unless what is written to w may be kept
-// as a log. A container's output is kept, even when it is a terminal. There the server is the first process or its child.
+// as a log. A container's output is kept, even when it is a terminal. There the server is the first process or its child,
+// or else a child of Litestream.
 func OfferLink(ctx context.Context, w io.Writer, s *parts.Parts, serverURL string) {
-	inContainer := s.Config.OnFly || os.Getpid() == 1 || os.Getppid() == 1
+	inContainer := s.Config.OnFly || s.Config.LitestreamSocket != "" || os.Getpid() == 1 || os.Getppid() == 1
 	if !isTerminal(w) || inContainer {
 		return
 	}

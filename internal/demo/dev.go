@@ -113,8 +113,8 @@ func serveDev(ctx context.Context, out io.Writer, start Start, log *slog.Logger,
 	if err != nil {
 		return err
 	}
-	if host, port, _ := net.SplitHostPort(c.Addr); port != "0" {
-		c.PublicURL = "http://" + net.JoinHostPort(cmp.Or(host, "localhost"), port) // for the links in mail
+	if _, port, _ := net.SplitHostPort(c.Addr); port != "0" {
+		c.PublicURL = web.LocalURL(c.Addr) // for the links in mail
 	}
 
 	d.server, err = start(c, log, d.now, web.Route{Pattern: "/dev/", Handler: api.Authorize(c.APIKey, d)})
@@ -185,8 +185,7 @@ func askDevServer(ctx context.Context, out io.Writer, vars config.Vars, action s
 	if err != nil {
 		return err
 	}
-	host, port, _ := net.SplitHostPort(c.Addr)
-	address := "http://" + net.JoinHostPort(cmp.Or(host, "localhost"), port)
+	address := web.LocalURL(c.Addr)
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, address+"/dev/"+url.PathEscape(action), bytes.NewReader(body))
 	if err != nil {
 		return err

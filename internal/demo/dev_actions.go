@@ -16,6 +16,7 @@ import (
 	"paidonce/internal/db"
 	"paidonce/internal/demo/stripesim"
 	"paidonce/internal/ledger"
+	"paidonce/internal/shop"
 	"paidonce/internal/stripe"
 	"paidonce/internal/web"
 )
@@ -126,7 +127,7 @@ func (d *devServer) perform(ctx context.Context, a action, r actionRequest) (_ s
 		switch p := recover().(type) {
 		case nil:
 		case stripesim.Misuse:
-			err = cannot("That cannot happen at Stripe: %s.", string(p))
+			err = cannot("That cannot happen at Stripe: %s.", strings.TrimSuffix(string(p), "."))
 		default:
 			panic(p)
 		}
@@ -267,10 +268,11 @@ func (d *devServer) advance(ctx context.Context, r actionRequest) (stripesim.Res
 	for {
 		at, happen := d.stripe.NextDue()
 		if happen == nil || at.After(until) {
-			d.moveTo(until)
-			return stripesim.Result{}, nil
+			return stripesim.Result{}, d.moveTo(ctx, until)
 		}
-		d.moveTo(at)
+		if err := d.moveTo(ctx, at); err != nil {
+			return stripesim.Result{}, err
+		}
 		happen()
 		if err := d.catchUp(ctx); err != nil {
 			return stripesim.Result{}, err
@@ -278,7 +280,9 @@ func (d *devServer) advance(ctx context.Context, r actionRequest) (stripesim.Res
 	}
 }
 
-// moveTo moves the clock to a time, unless that has passed.
-func (d *devServer) moveTo(t time.Time) {
+// moveTo moves the clock to a time, unless that has passed. No event is missed in the time that it skips, so catch-up
+// is moved on too. It would otherwise warn of a month whose events Stripe no longer keeps.
+func (d *devServer) moveTo(ctx context.Context, t time.Time) error {
 	d.behind.Add(-int64(max(t.Sub(d.now()), 0)))
+	return d.server.DB.Write(ctx, func(tx *db.Tx) error { return shop.MarkCaughtUp(tx, stripe.Time(tx.Now.Unix())) })
 }

@@ -48,12 +48,18 @@ func Stopping(r *http.Request) <-chan struct{} {
 
 // URL returns the address at which this machine reaches a listener on addr.
 func URL(addr string, listener net.Listener) string {
-	bound := listener.Addr().(*net.TCPAddr)
 	host, _, _ := net.SplitHostPort(addr)
-	if bound.IP.IsUnspecified() {
+	port := listener.Addr().(*net.TCPAddr).Port
+	return LocalURL(net.JoinHostPort(host, strconv.Itoa(port)))
+}
+
+// LocalURL returns the address at which this machine reaches a server that listens on a host and a port.
+func LocalURL(addr string) string {
+	host, port, _ := net.SplitHostPort(addr) // The settings have been checked.
+	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
 	}
-	return "http://" + net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	return "http://" + net.JoinHostPort(host, port)
 }
 
 // connections makes room for a new connection by closing the one that has gone
