@@ -182,7 +182,7 @@ func TestBrowserScreenshots(t *testing.T) {
 	}
 	digital := newTestShop(t, setup{Key: true, Callbacks: true, Mail: true, Vars: onlyOwnerRetries})
 	licensed, license := digital.sellLicense("3", "ada@example.com")
-	digital.askLicense("activate", string(license.Key), "Ada’s laptop", "")
+	digital.askLicense("activate", license.Key, "Ada’s laptop", "")
 	digital.sellFiles("book.pdf, extras.zip")
 	digital.adminOwner().upload("", "book.pdf", noise(4096))
 	digital.refuseCallbacks()

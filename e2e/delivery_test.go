@@ -173,7 +173,7 @@ func TestSleepDoesNotCountAsTrying(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newTestShop(t, setup{Mail: true, Vars: patientRetries})
-			s.SMTP.SetFault(refusingMail(451))
+			s.SMTP.SetFault(busyMailServer)
 			s.record(s.Sim.Checkout(stripesim.Checkout{}))
 			s.firstFailure(job.Mail)
 			pause(s)
@@ -208,7 +208,7 @@ func TestRetryAllCountsItsOutcomes(t *testing.T) {
 func TestSendingAMailThatIsSkippedSaysSo(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{Mail: true, Vars: onlyOwnerRetries})
-	s.SMTP.SetFault(refusingMail(451))
+	s.SMTP.SetFault(busyMailServer)
 	s.record(s.Sim.Checkout(stripesim.Checkout{}))
 	must(s.Actions().GiveUp(t.Context(), s.firstFailure(job.Mail).Key))
 	s.Vars["PAIDONCE_MAIL_OFF"] = "receipt"

@@ -48,7 +48,7 @@ func (s *testShop) mailsAfter(d time.Duration) {
 	})
 }
 
-func refusingMail(code int) standin.MailFault { return func(string) int { return code } }
+func busyMailServer(string) int { return 451 }
 
 func TestReceiptSaysWhatWasBought(t *testing.T) {
 	t.Parallel()
@@ -181,7 +181,7 @@ func TestNoticeOfARefundThatHasFailedIsSkipped(t *testing.T) {
 	s := newTestShop(t, setup{Key: true, Mail: true, Vars: config.Vars{"PAIDONCE_OWNER_EMAIL": "", "PAIDONCE_RETRY_BASE": "5m"}})
 	intent := s.Play(s.Sim.Checkout(stripesim.Checkout{})).PaymentIntent
 	s.Play(s.Sim.Refund(intent, 500))
-	s.SMTP.SetFault(refusingMail(451))
+	s.SMTP.SetFault(busyMailServer)
 	doomed := s.record(s.Sim.Refund(intent, 500))
 	s.firstFailure(job.Mail)
 	s.Advance(time.Second)
@@ -198,7 +198,7 @@ func TestNoticeOfARefundThatHasFailedIsSkipped(t *testing.T) {
 func TestTemporaryRefusalOfMailIsRetriedAndDelaysNoCallback(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{Mail: true, Callbacks: true})
-	s.SMTP.SetFault(refusingMail(451))
+	s.SMTP.SetFault(busyMailServer)
 	s.record(s.Sim.Checkout(stripesim.Checkout{}))
 	wantText(t, s.firstFailure(job.Mail).LastError, "cannot take the mail for now", "451")
 	s.finishAll(job.Callback)
@@ -317,7 +317,7 @@ func TestDigestIDComesFromItsAlertsYetNeverRepeats(t *testing.T) {
 func TestFailingDigestRaisesNoMailAndOthersWaitBehindIt(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{Mail: true, Vars: patientRetries})
-	s.SMTP.SetFault(refusingMail(451))
+	s.SMTP.SetFault(busyMailServer)
 	for _, about := range []string{"a", "b", "c"} {
 		s.raiseForMail(about)
 		s.mailsAfter(3 * time.Hour)

@@ -57,8 +57,8 @@ func (s *testShop) exec(statements ...string) {
 	}
 }
 
-func (s *testShop) rebuild(fromStripe bool) rebuild.Progress {
-	return must(s.Rebuilder().Run(context.Background(), fromStripe, func(rebuild.Progress) {}))
+func (s *testShop) rebuild(fromStripe bool) {
+	must(s.Rebuilder().Run(context.Background(), fromStripe, func(rebuild.Progress) {}))
 }
 
 func TestRebuiltLedgerEqualsAFreshOne(t *testing.T) {

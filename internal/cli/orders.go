@@ -63,7 +63,7 @@ func (env Env) orders() *cobra.Command {
 		if err != nil {
 			return noSuch(err, "order", page.After)
 		}
-		if err := s.Ledger.Pages.LinkAll(q, r.List.Data); err != nil {
+		if err := s.Ledger.Pages.LinkAll(q, r.Data); err != nil {
 			return err
 		}
 		if found.Single {
