@@ -203,3 +203,23 @@ func TestPagesShowCommandsAsCode(t *testing.T) {
 	refused := u.send(http.MethodPost, "/admin/sources/accept", "/admin", map[string][]string{"source": {"nobody"}})
 	wantText(t, refused.html, "<code>paidonce sources</code>")
 }
+
+func TestADuplicateThatWasFulfilledIsNotOfferedForFulfilment(t *testing.T) {
+	t.Parallel()
+	s := newTestShop(t, setup{})
+	first := s.Play(later(s.Sim, s.sellTo("", "", "order-1")))
+	second := s.sellTo("", "", "order-1")
+	s.Deliver(second.Events.First("payment_intent.succeeded"))
+	s.Drain()
+	u, path := s.adminOwner(), "/admin/payments/"+second.PaymentIntent
+	u.press(u.open(path), "Make an order of it")
+	s.Play(second)
+
+	u.open("/admin/orders/"+first.PaymentIntent, "This order is the first payment", `href="/admin/orders/ord_`+second.PaymentIntent)
+	page := u.open(path, "Both were fulfilled")
+	page.lacks(t, "Fulfil this order")
+	u.press(page, "Count it as paid", "now counts as paid").lacks(t, "Paid twice")
+	if paid := s.Messages(outbox.OrderPaid); len(paid) != 2 {
+		t.Errorf("the app had order.paid %d times, want twice", len(paid))
+	}
+}

@@ -79,7 +79,7 @@ func (a Actions) Fulfil(ctx context.Context, sale int64) (Result, error) {
 		ctx,
 		sale,
 		a.Ledger.Fulfil,
-		"The order%s is now marked for fulfilment.",
+		"The order%s now counts as paid, and is marked for fulfilment.",
 		"Only an order that is paid can be fulfilled.",
 	)
 }
