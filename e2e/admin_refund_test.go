@@ -46,7 +46,8 @@ func TestOwnerRefundsAPartAndThenTheRest(t *testing.T) {
 	}
 	five := u.open(refundPath(o, 1)+"?amount=5,5", "Refund $5.50?", "You keep $14.50")
 	seven := u.open(refundPath(o, 1) + "?amount=7")
-	atOnce := url.Values{"amount": {"550"}, "left": {"2000"}, "offered": {fmt.Sprint(s.Now().UnixMilli())}}
+	// Its amount differs, or the real confirmation could be the very same form if both were offered in one millisecond.
+	atOnce := url.Values{"amount": {"300"}, "left": {"2000"}, "offered": {fmt.Sprint(s.Now().UnixMilli())}}
 	wantText(t, u.sendAtOnce(http.MethodPost, refundPath(o, 1), five.path, atOnce).html, "taken for a double tap")
 	wantEqual(t, "refunds before confirming", s.refundsAtStripe(), "[]")
 
