@@ -92,8 +92,9 @@ func TestBuyerPageFollowsTheOrder(t *testing.T) {
 		paid := s.buyAs("ada@example.com", oneOfEach)
 		address, licenseKey := s.pageURL(paid.Session), s.OrderOf(paid.Session).Benefits.Licenses[0].Key
 		wantText(t, string(s.Messages(outbox.OrderPaid)[1].Data), `"url":"`+address+`"`)
-		wantText(t, s.SMTP.Accepted()[1].Text, address)
-		wantText(t, s.SMTP.Accepted()[1].HTML, address)
+		receipt := s.mailsAbout("Your receipt")[1] // The owner is mailed too, about the missing file.
+		wantText(t, receipt.Text, address)
+		wantText(t, receipt.HTML, address)
 		s.openAsBuyer(address).want(http.StatusOK, "book.pdf", "Not uploaded yet")
 
 		s.uploadBook()
@@ -160,7 +161,11 @@ func TestBuyerPagesAreOffUntilABenefitIsDeclared(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{Mail: true})
 	plain := s.buyAs("ada@example.com", nil)
-	path := s.Ledger.Pages.Path(s.OrderOf(plain.Session).ID)
+	s.Vars["PAIDONCE_BUYER_PAGES"] = "on"
+	s.Restart()
+	path := strings.TrimPrefix(s.pageURL(plain.Session), s.URL)
+	delete(s.Vars, "PAIDONCE_BUYER_PAGES")
+	s.Restart()
 	wantOff := func() {
 		t.Helper()
 		for _, address := range []string{path, "/thanks", "/thanks?session=" + plain.Session, "/purchases"} {
@@ -301,7 +306,7 @@ func TestBuyerOfALiveShopIsNeverLinkedToLocalhost(t *testing.T) {
 	s.openAsBuyer("/thanks?session="+paid.Session).want(http.StatusOK, "Licence key").wantNone("/purchases", "Test mode")
 	s.openAsBuyer("/purchases").want(http.StatusNotFound, "does not mail links")
 	id := s.OrderOf(paid.Session).ID
-	wantText(t, s.adminOwner().open("/admin/orders/"+string(id)).html, s.Ledger.Pages.Path(id))
+	wantText(t, s.adminOwner().open("/admin/orders/"+string(id)).html, must(s.Ledger.Pages.Path(s.Read(), new(must(ledger.GetOrder(s.Read(), id))))))
 	wantText(t, s.Run("doctor").Stdout, "cannot link to the buyer's page")
 }
 

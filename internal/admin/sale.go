@@ -92,12 +92,7 @@ func (a *admin) sale(r *http.Request, q db.Querier) (page, error) {
 
 // buyerPageOf returns a path and not the order's URL, so that the link works without a public URL too.
 func (a *admin) buyerPageOf(q db.Querier, o *ledger.Order) (string, error) {
-	pages := a.Actions.Ledger.Pages
-	has, err := pages.Has(q, o)
-	if !has {
-		return "", err
-	}
-	return pages.Path(o.ID), nil
+	return a.Actions.Ledger.Pages.Path(q, o)
 }
 
 func (a *admin) orderPage(q db.Querier, o ledger.Order, s activity) (page, error) {

@@ -30,7 +30,10 @@ func (s *Site) onOrder(serve func(http.ResponseWriter, *http.Request, visit) err
 		if err != nil {
 			return err
 		}
-		v := visit{order: &o, path: s.pages.Path(o.ID), q: q}
+		v := visit{order: &o, q: q}
+		if v.path, err = s.pages.Path(q, &o); err != nil {
+			return err
+		}
 		if o.Subscription != "" {
 			v.subscription, err = db.Maybe(ledger.GetSubscription(q, o.Subscription))
 			if err != nil {

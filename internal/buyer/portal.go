@@ -4,7 +4,6 @@ package buyer
 
 import (
 	"cmp"
-	"crypto/subtle"
 	"hash/maphash"
 	"net/http"
 	"strings"
@@ -88,13 +87,25 @@ func (s *Site) openPortal(w http.ResponseWriter, r *http.Request, v visit) error
 func (s *Site) backFromPortal(w http.ResponseWriter, r *http.Request) error {
 	// A neighbouring subdomain can set a cookie too, so it is followed only to an order's page.
 	if cookie, err := r.Cookie(backCookie); err == nil {
-		id, _, _ := strings.Cut(strings.TrimPrefix(cookie.Value, "/orders/"), "/")
-		path := s.pages.Path(ledger.OrderID(id))
-		if subtle.ConstantTimeCompare([]byte(path), []byte(cookie.Value)) == 1 {
-			http.Redirect(w, r, path, http.StatusSeeOther)
-			return nil
+		id, secret, _ := strings.Cut(strings.TrimPrefix(cookie.Value, "/orders/"), "/")
+		q := s.DB.Read(r.Context())
+		o, err := db.Maybe(s.pages.Open(q, ledger.OrderID(id), secret))
+		if err != nil {
+			return err
+		}
+		if o != nil {
+			return s.redirectToOrder(w, r, o)
 		}
 	}
 	return s.showUnlessOff(w, r, notice(http.StatusOK, "", "Welcome back",
 		"To see your order again, follow the link in your receipt."))
+}
+
+func (s *Site) redirectToOrder(w http.ResponseWriter, r *http.Request, o *ledger.Order) error {
+	path, err := s.pages.Path(s.DB.Read(r.Context()), o)
+	if path == "" {
+		return cmp.Or(err, db.ErrNotFound)
+	}
+	http.Redirect(w, r, path, http.StatusSeeOther)
+	return nil
 }

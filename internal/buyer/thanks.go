@@ -55,8 +55,8 @@ func (s *Site) thanks(w http.ResponseWriter, r *http.Request) error {
 		return s.render(w, r, noOrderYet(session, max(tries, 0), on))
 	}
 
-	has, err := s.pages.Has(q, o)
-	if !has {
+	path, err := s.pages.Path(q, o)
+	if path == "" {
 		return cmp.Or(err, db.ErrNotFound)
 	}
 	completed, err := completedAt(q, o)
@@ -64,7 +64,7 @@ func (s *Site) thanks(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if s.DB.Now().Sub(completed.UTC()) < sessionOpens {
-		http.Redirect(w, r, s.pages.Path(o.ID), http.StatusSeeOther)
+		http.Redirect(w, r, path, http.StatusSeeOther)
 		return nil
 	}
 	p := headline(o, s.DB.Now())

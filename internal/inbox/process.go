@@ -90,6 +90,9 @@ func (p *Processor) run(ctx context.Context, j job.Job, finish job.Finish) error
 		if err != nil {
 			return err
 		}
+		if err := p.reviewProducts(tx, update.Objects); err != nil {
+			return err
+		}
 		if j.Urgent && result.Sale != 0 {
 			if err := p.Ledger.Outbox.Hurry(tx, result.Sale); err != nil {
 				return err

@@ -87,8 +87,7 @@ type File struct {
 // Grant is all that one sale gives, as it now is.
 type Grant struct {
 	Sale     int64
-	Joined   []int64 // the sales that this change has made part of it
-	Order    *Order  // nil for a subscription whose first order is not known
+	Order    *Order // nil for a subscription whose first order is not known
 	Benefits Benefits
 	Erased   bool
 	Quiet    bool // it comes from an import or a rebuild, of which nobody is told
@@ -105,11 +104,23 @@ type benefitFacts struct {
 	Revision int    `json:"revision,omitzero"`
 }
 
+// merge keeps what either half of a sale knew. Above all, a key that was replaced stays so.
 func (f benefitFacts) merge(other benefitFacts) benefitFacts {
-	if f.Declared.empty() {
-		return other
+	replaced := map[string]int{}
+	maps.Copy(replaced, f.Replaced)
+	for id, times := range other.Replaced {
+		replaced[id] = max(replaced[id], times)
 	}
-	return f
+	return benefitFacts{
+		Declared: declared{
+			Whole:   beneath(f.Declared.Whole, other.Declared.Whole),
+			Prices:  beneath(f.Declared.Prices, other.Declared.Prices),
+			Current: beneath(f.Declared.Current, other.Declared.Current),
+		},
+		Replaced: replaced,
+		Told:     cmp.Or(f.Told, other.Told),
+		Revision: max(f.Revision, other.Revision),
+	}
 }
 
 // A source is a line, or the whole order, with what is declared for it.
@@ -298,6 +309,9 @@ func (c *change) deriveBenefits() error {
 	if o != nil {
 		o.Benefits = c.benefits
 	}
+	if err := c.oweBenefitsNotice(); err != nil {
+		return err
+	}
 	c.oweForBenefits()
 	return nil
 }
@@ -341,15 +355,43 @@ func (c *change) oweForBenefits() {
 	}
 }
 
+// oweBenefitsNotice owes the buyer a mail if the order gives something that it did not when its receipt was queued.
+func (c *change) oweBenefitsNotice() error {
+	s, o, digest := c.sale, c.after.order, c.benefits.digest()
+	receiptNow := slices.ContainsFunc(c.mails, func(m mail) bool { return m.Kind == outbox.Receipt })
+	hadReceipt := s.Notified.Receipt && !receiptNow && slices.Contains(c.Outbox.Mails, outbox.Receipt)
+	if o == nil || !hadReceipt || digest == s.Benefits.Told || c.telling.onward() != tellChanges {
+		return nil
+	}
+	before, err := BenefitsOf(c.tx, s.seq)
+	if err != nil {
+		return err
+	}
+	had := before.names()
+	if slices.ContainsFunc(c.benefits.names(), func(name string) bool { return !slices.Contains(had, name) }) {
+		c.oweMail(outbox.BenefitsNotice, fmt.Sprintf("%s_%s", o.ID.stripeID(), digest), 0, 0)
+	}
+	return nil
+}
+
+// names tells the benefits apart. A licence keeps its name when its key is replaced.
+func (b Benefits) names() (names []string) {
+	for _, credit := range b.Credits {
+		names = append(names, "credits "+string(credit.Unit))
+	}
+	for _, license := range b.Licenses {
+		names = append(names, license.ID)
+	}
+	for _, file := range b.Files {
+		names = append(names, fmt.Sprintf("file %s %s", file.Name, file.URL))
+	}
+	return names
+}
+
 // grant hands what the sale gives to the packages that keep rows about it, if it gives anything or did.
 func (c *change) grant() error {
 	if c.Granted != nil && (!c.benefits.IsZero() || c.benefitsEnded) {
-		var joined []int64
-		for _, other := range c.sale.absorbed {
-			joined = append(joined, other.seq)
-		}
 		err := c.Granted(c.tx, Grant{
-			Joined:   joined,
 			Sale:     c.sale.seq,
 			Order:    c.after.order,
 			Benefits: c.benefits,

@@ -191,7 +191,13 @@ func rememberProduct(tx *db.Tx, seen knownProduct) (changed []dependency, err er
 	if !seen.Whole {
 		return changed, nil
 	}
-	edited, err := rememberEdit(tx, p.ID, p.Declares, edit{seen.AsOf.Time(), seen.Metadata}, edit{p.AsOf.Time(), p.Metadata})
+	// A product that is read for the first time has been so since its last edit. That
+	// completes the orders which were paid while it could not be read.
+	since := seen.AsOf.Time()
+	if !old.Whole && seen.AsOf.Fetched && seen.Updated != 0 {
+		since = min(since, seen.Updated)
+	}
+	edited, err := rememberEdit(tx, p.ID, p.Declares, edit{since, seen.Metadata}, edit{p.AsOf.Time(), p.Metadata})
 	return append(changed, edited...), err
 }
 

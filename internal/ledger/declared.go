@@ -250,7 +250,7 @@ func unreadable(values declaration.Values) bool {
 }
 
 // beneath returns values, and those of others for the keys that values lack.
-func beneath(values, others declaration.Values) declaration.Values {
+func beneath[M ~map[K]V, K comparable, V any](values, others M) M {
 	if len(others) == 0 {
 		return values
 	}
@@ -269,8 +269,11 @@ func noteDeclarations(tx *db.Tx, id stripe.ID, seen edit) ([]dependency, error) 
 	if known != nil && known.since <= seen.since && maps.Equal(declaration.In(known.metadata), declaration.In(seen.metadata)) {
 		return nil, nil
 	}
-	// There are orders from after the edit only if its event is late.
-	err = tx.Exec(`INSERT INTO dependencies (dependency, sale) SELECT ?, sale FROM orders
-		WHERE created > ? AND instr(details, ?) ON CONFLICT DO NOTHING`, declarationsOf(id), seen.since, id)
+	// There are orders from after the edit only if its event is late. One that was paid then can be a checkout's life older.
+	const checkoutLife = 24 * 60 * 60
+	err = tx.Exec(`INSERT INTO dependencies (dependency, sale) SELECT ?1, sale FROM orders
+		WHERE created > ?2 - ?3 AND instr(details, ?4)
+			AND max(created, coalesce(details ->> 'paid_at', 0)) > ?2
+		ON CONFLICT DO NOTHING`, declarationsOf(id), seen.since, checkoutLife, id)
 	return []dependency{declarationsOf(id)}, db.Wrap(err, "find the orders that followed an edit of %s", id)
 }

@@ -5,6 +5,7 @@ package ledger
 import (
 	"crypto/hmac"
 	"encoding/hex"
+	"fmt"
 	"net/url"
 	"sync/atomic"
 
@@ -21,6 +22,7 @@ const pageSecretSize = 16
 //
 // An address is the order's ID and a secret that derives from it. It is not stored with the
 // order, so it follows the settings, old orders have one too, and a restore repeats it.
+// It changes when a licence key on the page is replaced, since the address may be how that key leaked.
 type Pages struct {
 	mode      config.Toggle
 	publicURL string
@@ -73,38 +75,67 @@ func (p *Pages) knownOn() bool {
 	return p.mode == config.On || p.mode == config.Auto && p.declared.Load()
 }
 
-// Has reports whether an order has a page. An erasure ends it.
-func (p *Pages) Has(q db.Querier, o *Order) (bool, error) {
+// An edition counts how often the keys on an order's page have been replaced.
+type edition int
+
+// editionOf returns the edition of an order's page. It reports false if there is no page, as after an erasure.
+func (p *Pages) editionOf(q db.Querier, o *Order) (_ edition, has bool, _ error) {
 	on, err := p.On(q)
 	if !on {
-		return false, err
+		return 0, false, err
 	}
-	has, err := db.Value[bool](q, `SELECT facts ->> '$.owner.erased' IS NULL FROM sales WHERE seq = ?`, o.Sale)
-	return has, db.Wrap(err, "check whether order %s was erased", o.ID)
+	var own edition
+	_, err = db.One(q, func(*struct{}) []any { return []any{&has, &own} },
+		`SELECT facts ->> '$.owner.erased' IS NULL, `+sumReplaced+` FROM sales WHERE seq = ?`, o.Sale)
+	if err != nil {
+		return 0, false, db.Wrap(err, "read the page of order %s", o.ID)
+	}
+	inherited, err := inheritedEdition(q, o.Subscription, o.Sale)
+	return own + inherited, has && err == nil, err
 }
 
-// Path returns the path of an order's page. Whoever has it can open the page.
-func (p *Pages) Path(id OrderID) string {
-	return "/orders/" + url.PathEscape(string(id)) + "/" + p.secretOf(id)
+const sumReplaced = `(SELECT coalesce(sum(value), 0) FROM json_each(facts, '$.benefits.replaced'))`
+
+// inheritedEdition is for a subscription's later orders, whose pages show the key of its first sale.
+func inheritedEdition(q db.Querier, subscription stripe.ID, sale int64) (edition, error) {
+	if subscription == "" {
+		return 0, nil
+	}
+	e, err := db.Value[edition](q, `SELECT coalesce((SELECT `+sumReplaced+`
+		FROM sale_ids JOIN sales ON seq = sale WHERE id = ? AND sale <> ?), 0)`, subscription, sale)
+	return e, db.Wrap(err, "count the replaced keys of %s", subscription)
 }
 
-func (p *Pages) secretOf(id OrderID) string {
-	return hex.EncodeToString(p.secret.Derive("buyer's page", string(id))[:pageSecretSize])
+// Path returns the path of an order's page, or "" if it has none. Whoever has it can open the page.
+func (p *Pages) Path(q db.Querier, o *Order) (string, error) {
+	e, has, err := p.editionOf(q, o)
+	if !has {
+		return "", err
+	}
+	return p.pathOf(o.ID, e), nil
 }
 
-func (p *Pages) urlOf(o *Order) stripe.Text {
+func (p *Pages) pathOf(id OrderID, e edition) string {
+	return "/orders/" + url.PathEscape(string(id)) + "/" + p.secretOf(id, e)
+}
+
+func (p *Pages) secretOf(id OrderID, e edition) string {
+	return hex.EncodeToString(p.secret.Derive("buyer's page", fmt.Sprintf("%s %d", id, e))[:pageSecretSize])
+}
+
+func (p *Pages) urlOf(o *Order, path string) stripe.Text {
 	origin := p.Origin(o.Livemode)
 	if origin == "" {
 		return ""
 	}
-	return stripe.Text(origin + p.Path(o.ID))
+	return stripe.Text(origin + path)
 }
 
 // Link sets the URL of an order that was read from the database, if it has a page.
 func (p *Pages) Link(q db.Querier, o *Order) error {
-	has, err := p.Has(q, o)
-	if has {
-		o.URL = p.urlOf(o)
+	path, err := p.Path(q, o)
+	if path != "" {
+		o.URL = p.urlOf(o, path)
 	}
 	return err
 }
@@ -131,24 +162,21 @@ func (p *Pages) GetOrder(q db.Querier, id OrderID) (Order, error) {
 // Open returns the order whose path has these two parts, or db.ErrNotFound. The
 // ID may be one that the order had before it was paid.
 func (p *Pages) Open(q db.Querier, id OrderID, secret string) (Order, error) {
-	if !hmac.Equal([]byte(secret), []byte(p.secretOf(id))) {
-		return Order{}, db.ErrNotFound
-	}
 	o, err := GetOrder(q, id)
 	if err != nil {
 		return Order{}, db.Wrap(err, "read order %s", id)
 	}
-	has, err := p.Has(q, &o)
+	e, has, err := p.editionOf(q, &o)
 	if err != nil {
 		return Order{}, err
 	}
-	if !has {
+	if !has || !hmac.Equal([]byte(secret), []byte(p.secretOf(id, e))) {
 		return Order{}, db.ErrNotFound
 	}
 	return o, nil
 }
 
-// linkPage sets the URL that the order's messages carry. It costs a sale that declares nothing no statement.
+// linkPage sets the URL that the order's messages carry. It costs a one-off sale that declares nothing no statement.
 func (c *change) linkPage() error {
 	p, o := c.Pages, c.after.order
 	if p == nil || o == nil {
@@ -160,8 +188,13 @@ func (c *change) linkPage() error {
 		}
 		p.declared.Store(true)
 	}
-	if p.knownOn() && !c.sale.Owner.Erased {
-		o.URL = p.urlOf(o)
+	if !p.knownOn() || c.sale.Owner.Erased {
+		return nil
 	}
-	return nil
+	e, err := inheritedEdition(c.tx, c.sale.continues(), c.sale.seq)
+	for _, times := range c.sale.Benefits.Replaced {
+		e += edition(times)
+	}
+	o.URL = p.urlOf(o, p.pathOf(o.ID, e))
+	return err
 }

@@ -14,6 +14,7 @@ type MailKind string
 // The kinds of mail.
 const (
 	Receipt        MailKind = "receipt"
+	BenefitsNotice MailKind = "late_benefits" // of what an order turned out to give after its receipt
 	RefundNotice   MailKind = "refund"
 	FailureNotice  MailKind = "payment_failed"
 	ShippingNotice MailKind = "shipped"
@@ -22,7 +23,7 @@ const (
 )
 
 // BuyerMails lists the kinds that go to buyers.
-var BuyerMails = []MailKind{Receipt, RefundNotice, FailureNotice, ShippingNotice, Purchases}
+var BuyerMails = []MailKind{Receipt, BenefitsNotice, RefundNotice, FailureNotice, ShippingNotice, Purchases}
 
 // Mail is a mail that is or was owed. It is written when it is sent, from the
 // order as it then is.

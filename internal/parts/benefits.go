@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"paidonce/internal/api"
+	"paidonce/internal/benefit/credit"
 	"paidonce/internal/benefit/file"
 	"paidonce/internal/benefit/license"
 	"paidonce/internal/db"
@@ -19,7 +20,7 @@ func (p *Parts) granted(tx *db.Tx, g ledger.Grant) error {
 
 // joined moves the rows about a sale to the one that it has become part of.
 func joined(tx *db.Tx, from, to int64) error {
-	return errors.Join(inbox.Move(tx, from, to), license.Move(tx, from, to), file.Move(tx, from, to))
+	return errors.Join(inbox.Move(tx, from, to), credit.Move(tx, from, to), license.Move(tx, from, to), file.Move(tx, from, to))
 }
 
 // Licenses returns the shop's licences.

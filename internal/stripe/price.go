@@ -122,6 +122,7 @@ func priceOrPlan(price *priceWire, plan *planWire) *priceWire {
 type productWire struct {
 	commonWire
 	Name    Text `json:"name"`
+	Updated Time `json:"updated"`
 	Deleted bool `json:"deleted"`
 }
 
@@ -130,6 +131,7 @@ func (w *productWire) read(r reading) *Object {
 		return nil // Stripe shows nothing of it but the ID.
 	}
 	products := slices.DeleteFunc(r.into.Related.Products, func(p *Product) bool { return p.ID == w.ID })
-	r.into.Related.Products = append(products, &Product{ID: w.ID, AsOf: r.asOf, Name: w.Name, Metadata: w.Metadata})
+	product := &Product{ID: w.ID, AsOf: r.asOf, Updated: w.Updated, Name: w.Name, Metadata: w.Metadata}
+	r.into.Related.Products = append(products, product)
 	return nil
 }

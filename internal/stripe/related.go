@@ -76,6 +76,7 @@ func (p *Price) Cost(quantity int64, currency money.Currency) (amount int64, kno
 type Product struct {
 	ID       ID       `json:"id"`
 	AsOf     Stamp    `json:"as_of"`
+	Updated  Time     `json:"updated,omitzero"` // when it was last edited
 	Name     Text     `json:"name,omitzero"`
 	Metadata Metadata `json:"metadata,omitempty"`
 }

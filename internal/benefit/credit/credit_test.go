@@ -42,7 +42,7 @@ func openBooks(t *testing.T) *books {
 	t.Cleanup(func() { b.file.Close() })
 	b.ledger = &ledger.Ledger{
 		Installed: stripe.Time(now.Unix() - 1),
-		Joined:    func(*db.Tx, int64, int64) error { return nil },
+		Joined:    credit.Move,
 		Granted:   b.accounts.Grant,
 	}
 	return b

@@ -13,11 +13,6 @@ import (
 
 // Grant makes a sale's lots match what its order now gives. It is the ledger's hook.
 func (a Accounts) Grant(tx *db.Tx, g ledger.Grant) error {
-	for _, from := range g.Joined {
-		if err := tx.Exec(`UPDATE lots SET sale = ? WHERE sale = ? AND sale <> 0`, g.Sale, from); err != nil {
-			return db.Wrap(err, "move the lots of sale %d", from)
-		}
-	}
 	stored, err := OfSale(tx, g.Sale)
 	if err != nil {
 		return err
@@ -66,6 +61,12 @@ func (a Accounts) Grant(tx *db.Tx, g ledger.Grant) error {
 		}
 	}
 	return nil
+}
+
+// Move gives one sale's lots to another.
+func Move(tx *db.Tx, from, to int64) error {
+	err := tx.Exec(`UPDATE lots SET sale = ? WHERE sale = ? AND sale <> 0`, to, from)
+	return db.Wrap(err, "move the lots of sale %d", from)
 }
 
 // insertLot adds a lot, and returns its seq. gift is the request of one that the owner gives.

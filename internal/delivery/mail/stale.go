@@ -23,6 +23,8 @@ func isStale(q db.Querier, m outbox.Mail, now time.Time) (bool, error) {
 		return false, err
 	case o == nil: // the sale has turned out to be another app's
 		return true, nil
+	case m.Kind == outbox.BenefitsNotice:
+		return len(describeBenefits(o.Benefits)) == 0, nil
 	case m.Kind == outbox.RefundNotice:
 		return refundUndone(q, m, *o)
 	case m.Kind == outbox.ShippingNotice: // the owner may have undone it, or changed the link

@@ -139,7 +139,7 @@ func checkPermissions(ctx context.Context, s setup, events error) (findings []Fi
 var withoutExtra = map[stripe.Kind]string{
 	stripe.KindCreditNote: "Credit notes are then known only from their events.",
 	stripe.KindPrice:      "An invoice's plan can then be a price's ID instead of its lookup key.",
-	stripe.KindProduct:    "A subscription's items can then lack their product's name.",
+	stripe.KindProduct:    "Orders can then lack their products' names, and the credits, licences and files declared on them.",
 }
 
 // checkExtras tries the permissions that paidonce works without.

@@ -16,6 +16,7 @@ const (
 	Unfulfilled        Kind = "unfulfilled"         // the order's ID
 	Declaration        Kind = "declaration"         // the order's ID
 	FileMissing        Kind = "file_missing"        // the name of the file, in lower case
+	ProductsRefused    Kind = "products_refused"    // nothing
 	Unmatched          Kind = "unmatched"           // the payment's ID
 	RefundFailed       Kind = "refund_failed"       // the refund's ID
 	Dead               Kind = "dead"                // the job's key
@@ -51,6 +52,7 @@ var kinds = []struct {
 	{Unfulfilled, "A paid order was never fulfilled"},
 	{Declaration, "A buyer has not had all that they paid for"},
 	{FileMissing, "A file that was bought is missing"},
+	{ProductsRefused, "The Stripe key may not read products"},
 	{RefundFailed, "A refund failed"},
 	{DisputeLost, "A dispute was lost"},
 	{Endpoint, "The webhook endpoint needs a look"},

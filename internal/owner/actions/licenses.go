@@ -25,7 +25,8 @@ func (a Actions) FreeSeat(ctx context.Context, id string, device int64) (Result,
 func (a Actions) ReplaceKey(ctx context.Context, id, oldKey string) (Result, error) {
 	return a.write(ctx, func(tx *db.Tx) (Result, error) {
 		replaced, err := a.licenses().ReplaceKey(tx, id, oldKey)
-		const done = "The key is replaced, and the old one no longer works. Give the buyer the new one, or resend their receipt."
+		const done = "The key is replaced. The old one no longer works, nor does the old link to the buyer's page. " +
+			"Resend their receipt, which has both."
 		return Result{Changed: replaced, Text: done}, err
 	})
 }

@@ -53,6 +53,7 @@ func MessageName(t outbox.MessageType) string { return cmp.Or(messageWords[t], W
 
 var mailWords = map[outbox.MailKind]string{
 	outbox.Receipt:        "Receipt to the buyer",
+	outbox.BenefitsNotice: "Keys, files or credits to the buyer",
 	outbox.RefundNotice:   "Refund notice to the buyer",
 	outbox.FailureNotice:  "Failed-payment notice to the buyer",
 	outbox.ShippingNotice: "Shipping notice to the buyer",

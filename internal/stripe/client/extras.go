@@ -29,10 +29,16 @@ var sessionsWithProducts = Resource{
 // refusalPause is how long an extra is left alone after the key was refused it.
 const refusalPause = 5 * time.Minute
 
+// Refused reports whether the key has just been refused one of Extras.
+func (c *Client) Refused(resource Resource) bool {
+	at, ok := c.refusals.Load(resource.Path)
+	return ok && c.Now().Sub(at.(time.Time)).Abs() < refusalPause
+}
+
 // ifAllowed runs a read of a resource that we can do without. It returns an error
 // only if trying again may help, and none if Stripe refuses or lacks the object.
 func (c *Client) ifAllowed(resource Resource, read func() error) error {
-	if at, ok := c.refusals.Load(resource.Path); ok && c.Now().Sub(at.(time.Time)).Abs() < refusalPause {
+	if c.Refused(resource) {
 		return nil
 	}
 	err := read()

@@ -29,7 +29,7 @@ var Permissions = []Permission{
 	{"rak_dispute_read", "Payment Disputes", "Disputes", []string{"/v1/disputes"}},
 	{"rak_credit_note_read", "Credit Notes", "Credit notes", []string{"/v1/credit_notes"}},
 	{"rak_plan_read", "Prices", "Plans by lookup key", []string{"/v1/prices"}},
-	{"rak_product_read", "Products", "Products' names", []string{"/v1/products"}},
+	{"rak_product_read", "Products", "Products' names, and what they give", []string{"/v1/products"}},
 	{"rak_customer_read", "Customers", "Imported subscribers' addresses", nil}, // They are only expanded.
 	{"rak_balance_read", "Balance", "Stripe's fees", []string{"/v1/balance_transactions"}},
 	{"rak_customer_portal_write", "Customer Portal", "Portal sessions", []string{"/v1/billing_portal/sessions"}},
