@@ -136,6 +136,37 @@ func TestALateEventAboutAProductCompletesItsOrders(t *testing.T) {
 	s.wantBenefits(later.Invoice, "8 credits active")
 }
 
+func TestCorrectingAPaymentLinkMendsItsOrders(t *testing.T) {
+	t.Parallel()
+	eachKeyMode(t, func(t *testing.T, key bool) {
+		s := webhooksOnly(t, setup{Key: key})
+		link := s.Sim.AddPaymentLink(sim.PaymentLink{Items: []sim.Item{{Name: "Lessons", Amount: 900}}})
+		edit := func(credits string) sim.Result {
+			s.Sim.Advance(time.Minute)
+			return s.Sim.UpdatePaymentLink(link, sim.Metadata{"paidonce_credits": credits})
+		}
+		s.Play(edit("5 hours"))
+		good := s.Play(s.Sim.Checkout(sim.Checkout{Link: link}))
+		s.Play(edit("ten hours"))
+		bad, late := s.Play(s.Sim.Checkout(sim.Checkout{Link: link})), s.Sim.Checkout(sim.Checkout{Link: link})
+		s.wantBenefits(bad.Session, "")
+		wantEqual(t, "alerts", len(s.OpenAlerts(alert.Declaration)), 1)
+
+		s.Play(edit("10 hours"))
+		s.wantBenefits(good.Session, "5 hours active")
+		s.wantBenefits(bad.Session, "10 hours active")
+		wantEqual(t, "alerts", len(s.OpenAlerts(alert.Declaration)), 0)
+		s.wantBenefits(s.Play(late).Session, "10 hours active")
+	})
+}
+
+func TestCatchUpListsItsTypesInTwoRequests(t *testing.T) {
+	t.Parallel()
+	if n := len(ledger.CatchUpTypes()); n > 40 {
+		t.Errorf("catch-up lists %d types, and Stripe takes 20 in a request", n)
+	}
+}
+
 func TestAPaymentLinksNextSaleMendsItsEarlierOnes(t *testing.T) {
 	t.Parallel()
 	s := newTestShop(t, setup{})

@@ -406,19 +406,23 @@ func TestAProductsEditReachesEverySubscriber(t *testing.T) {
 func TestCaseEditedMetadataKeepsItsPast(t *testing.T) {
 	inEveryOrder(t, func(s *testShop) (sim.Events, func()) {
 		product := s.unique("prod_")
-		s.Sim.AddPrice(sim.Price{Product: product, Amount: 900})
-		began := stripe.Time(s.Sim.Now().Unix())
+		items := []sim.Item{{Price: s.Sim.AddPrice(sim.Price{Product: product, Amount: 900, Interval: sim.Monthly})}}
+		var sales []sim.Result
+		sell := func() {
+			sales = append(sales, s.Sim.Subscribe(sim.Subscription{Items: items}))
+			s.Sim.Advance(5 * time.Second)
+		}
+		sell() // The first sighting stands for the time before it.
 		var events sim.Events
-		for _, hours := range []string{"10", "20", "30"} {
-			events = append(events, s.Sim.UpdateProduct(product, "", sim.Metadata{"hours": hours}).Events...)
-			s.Sim.Advance(10 * time.Second)
+		for _, credits := range []string{"10 hours", "20 hours", "30 hours"} {
+			events = append(events, s.Sim.UpdateProduct(product, "", sim.Metadata{"paidonce_credits": credits}).Events...)
+			s.Sim.Advance(5 * time.Second)
+			sell()
 		}
 		return events, func() {
-			var hours []string
-			for _, after := range []stripe.Time{-5, 5, 15, 25} {
-				hours = append(hours, must(ledger.MetadataAt(s.Read(), stripe.ID(product), began+after))["hours"])
+			for i, want := range []string{"10 hours active", "10 hours active", "20 hours active", "30 hours active"} {
+				s.wantBenefits(s.Play(sales[i]).Invoice, want)
 			}
-			wantEqual(s.T, "the hours over time", strings.Join(hours, " "), "10 10 20 30")
 		}
 	})
 }

@@ -12,7 +12,8 @@ SELECT value, coalesce(shop.caught_up, unixepoch()), 0
 FROM shop, json_each('[
     "credit_note.created", "credit_note.voided",
     "radar.early_fraud_warning.created", "radar.early_fraud_warning.updated",
-    "customer.updated", "price.created", "price.updated", "product.created", "product.updated"
+    "customer.updated", "price.created", "price.updated", "product.created", "product.updated",
+    "payment_link.updated"
 ]')
 WHERE shop.installed IS NOT NULL;
 

@@ -421,7 +421,7 @@ func (s *sale) unreadableDeclarations() string {
 		}
 	}
 	if session := s.session(); session != nil && session.PaymentLink != "" {
-		check(d.Whole, "the Payment Link "+string(session.PaymentLink), "Correct it at Stripe, and the link's next sale mends this one too.")
+		check(d.Whole, "the Payment Link "+string(session.PaymentLink), "Correct it at Stripe, and the order is mended.")
 	} else {
 		check(d.Whole, "the order's own metadata",
 			"Correct it at Stripe and replay the order's event, with a key set, and the order is mended.")

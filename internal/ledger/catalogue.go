@@ -229,13 +229,17 @@ func rememberMetadata(tx *db.Tx, id stripe.ID, sightings ...edit) error {
 		if known != nil && known.since <= seen.since && maps.Equal(known.metadata, seen.metadata) {
 			continue
 		}
-		err = tx.Exec(`INSERT INTO catalogue_metadata (id, since, metadata) VALUES (?, ?, ?)
-			ON CONFLICT DO UPDATE SET metadata = excluded.metadata`, id, seen.since, db.JSON{V: seen.metadata})
-		if err != nil {
-			return db.Wrap(err, "remember the metadata of %s", id)
+		if err := storeEdit(tx, id, seen); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func storeEdit(tx *db.Tx, id stripe.ID, e edit) error {
+	err := tx.Exec(`INSERT INTO catalogue_metadata (id, since, metadata) VALUES (?, ?, ?)
+		ON CONFLICT DO UPDATE SET metadata = excluded.metadata`, id, e.since, db.JSON{V: e.metadata})
+	return db.Wrap(err, "remember the metadata of %s", id)
 }
 
 // editAt returns the latest edit up to a time, else the earliest, else nil.
@@ -243,16 +247,6 @@ func editAt(q db.Querier, id stripe.ID, at stripe.Time) (*edit, error) {
 	e, err := db.Maybe(db.One(q, func(e *edit) []any { return []any{&e.since, db.JSON{V: &e.metadata}} },
 		`SELECT since, metadata FROM catalogue_metadata WHERE id = ?1 ORDER BY since > ?2, abs(since - ?2) LIMIT 1`, id, at))
 	return e, db.Wrap(err, "read the metadata of %s", id)
-}
-
-// MetadataAt returns a price's or product's metadata as it was at a time, so that a later edit does
-// not change what an order gave. For a time before it was first seen, that first sighting stands.
-func MetadataAt(q db.Querier, id stripe.ID, at stripe.Time) (stripe.Metadata, error) {
-	e, err := editAt(q, id, at)
-	if e == nil {
-		return nil, err
-	}
-	return e.metadata, nil
 }
 
 // eraseFromCatalogue forgets the prices' and products' texts that quote a mail address. A shop

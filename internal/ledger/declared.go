@@ -70,8 +70,8 @@ func (c *change) readWholeDeclaration() error {
 		return nil
 	}
 
-	// A session keeps the metadata that its Payment Link had, and Stripe's events about a
-	// link are not among ours. So it is the link's next sale that shows a value put right.
+	// A session keeps the metadata that its Payment Link had. A value that is put right shows in
+	// the link's own event, or in its next sale if the shop's endpoint does not send that event.
 	isNew := c.before.order == nil || c.before.order.CheckoutSession == ""
 	if isNew && s.continues() == "" {
 		if err := c.rememberLink(session); err != nil {
@@ -93,12 +93,23 @@ func (c *change) rememberLink(session *stripe.Session) error {
 	if newest != nil && (newest.since > session.Created || maps.Equal(declaration.In(newest.metadata), values)) {
 		return nil
 	}
+	c.edited = append(c.edited, declarationsOf(session.PaymentLink))
+	return rememberMetadata(c.tx, session.PaymentLink, edit{session.Created, onlyDeclarations(session.Metadata)})
+}
+
+// rememberLinkEdit records a Payment Link's declarations as its event shows them. It records even
+// an edit that seems to change nothing, because the event of the one before it may be late.
+func rememberLinkEdit(tx *db.Tx, link *stripe.PaymentLink) ([]dependency, error) {
+	err := storeEdit(tx, link.ID, edit{link.AsOf.Time(), onlyDeclarations(link.Metadata)})
+	return []dependency{declarationsOf(link.ID)}, err
+}
+
+func onlyDeclarations(all stripe.Metadata) stripe.Metadata {
 	metadata := stripe.Metadata{}
-	for key, value := range values {
+	for key, value := range declaration.In(all) {
 		metadata[string(key)] = value
 	}
-	c.edited = append(c.edited, declarationsOf(session.PaymentLink))
-	return rememberMetadata(c.tx, session.PaymentLink, edit{session.Created, metadata})
+	return metadata
 }
 
 // readLineDeclarations reads what the order's prices and products declared when it was paid.

@@ -74,6 +74,8 @@ var eventTypes = map[stripe.EventType]eventRule{
 	"product.created":  {stripe.KindProduct, reportsNothing},
 	"product.updated":  {stripe.KindProduct, reportsNothing},
 
+	"payment_link.updated": {stripe.KindPaymentLink, reportsNothing},
+
 	"customer.subscription.created": {stripe.KindSubscription, reportsNothing},
 	"customer.subscription.updated": {stripe.KindSubscription, reportsNothing},
 	"customer.subscription.deleted": {stripe.KindSubscription, reportsNothing},
@@ -85,9 +87,12 @@ var eventTypes = map[stripe.EventType]eventRule{
 func EventTypes() []stripe.EventType { return slices.Sorted(maps.Keys(eventTypes)) }
 
 // CatchUpTypes returns the types that a server with a key must not miss. It needs no event about a challenge,
-// because it reads the payment. Stripe lists twenty types in a request, so a forty-first would cost a third one.
+// because it reads the payment, and no invoice.payment_succeeded, because invoice.paid always comes with that.
+// Stripe lists twenty types in a request, so a forty-first would cost a third one.
 func CatchUpTypes() []stripe.EventType {
-	return slices.DeleteFunc(EventTypes(), func(t stripe.EventType) bool { return eventTypes[t].reports == reportsChallenge })
+	return slices.DeleteFunc(EventTypes(), func(t stripe.EventType) bool {
+		return eventTypes[t].reports == reportsChallenge || t == "invoice.payment_succeeded"
+	})
 }
 
 // KindOf returns the kind of object that a type of event carries, or "" if we do not act on it.
@@ -97,7 +102,8 @@ func KindOf(t stripe.EventType) stripe.Kind { return eventTypes[t].kind }
 // event. An endpoint that lacks such types is incomplete, but not broken.
 func Supplementary(t stripe.EventType) bool {
 	switch KindOf(t) {
-	case stripe.KindCreditNote, stripe.KindFraudWarning, stripe.KindCustomer, stripe.KindPrice, stripe.KindProduct:
+	case stripe.KindCreditNote, stripe.KindFraudWarning, stripe.KindCustomer, stripe.KindPrice, stripe.KindProduct,
+		stripe.KindPaymentLink:
 		return true
 	}
 	return eventTypes[t].reports == reportsChallenge

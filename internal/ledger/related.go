@@ -7,7 +7,7 @@ import (
 	"paidonce/internal/stripe"
 )
 
-// rememberAlone takes in prices, products and customers that came without a sale, and
+// rememberAlone takes in prices, products, customers and Payment Links that came without a sale, and
 // derives again the sales that depend on them.
 func (l *Ledger) rememberAlone(tx *db.Tx, t telling, seen ...*stripe.Objects) (Result, error) {
 	changed, err := remember(tx, seen...)
@@ -27,7 +27,7 @@ func (l *Ledger) rememberAlone(tx *db.Tx, t telling, seen ...*stripe.Objects) (R
 	return result, l.refreshAll(tx, changed, t)
 }
 
-// remember stores what some objects show of prices, products and customers. It
+// remember stores what some objects show of prices, products, customers and Payment Links. It
 // returns those whose change can make a difference to a sale.
 func remember(tx *db.Tx, seen ...*stripe.Objects) ([]dependency, error) {
 	var changed []dependency
@@ -44,7 +44,11 @@ func remember(tx *db.Tx, seen ...*stripe.Objects) ([]dependency, error) {
 		if err != nil {
 			return nil, err
 		}
-		changed = slices.Concat(changed, prices, products, customers)
+		links, err := rememberEach(tx, objects.Related.PaymentLinks, rememberLinkEdit)
+		if err != nil {
+			return nil, err
+		}
+		changed = slices.Concat(changed, prices, products, customers, links)
 	}
 	return changed, nil
 }

@@ -28,9 +28,10 @@ const (
 	KindFraudWarning   Kind = "radar.early_fraud_warning"
 
 	// These belong to no one sale. See Related.
-	KindPrice    Kind = "price"
-	KindProduct  Kind = "product"
-	KindCustomer Kind = "customer"
+	KindPrice       Kind = "price"
+	KindProduct     Kind = "product"
+	KindCustomer    Kind = "customer"
+	KindPaymentLink Kind = "payment_link"
 )
 
 // Kinds lists the kinds that a sale consists of, those that know the buyer best first.

@@ -98,7 +98,7 @@ func FuzzReadEvent(f *testing.F) {
 		if e, err := ReadEnvelope(body); err == nil && (e.ID == "" || e.Type == "") {
 			t.Errorf("accepted %+v", e)
 		}
-		for _, kind := range append(Kinds, KindPrice, KindProduct, KindCustomer) {
+		for _, kind := range append(Kinds, KindPrice, KindProduct, KindCustomer, KindPaymentLink) {
 			p, err := ReadEvent(body, func(EventType) Kind { return kind })
 			if err != nil || p.Subject == nil {
 				continue

@@ -5,19 +5,23 @@ import "paidonce/internal/money"
 // Related are the objects that belong to no one sale. They come in events of their
 // own, inside the lines of a sale, and from reads.
 type Related struct {
-	Prices    []*Price
-	Products  []*Product
-	Customers []*Customer
+	Prices       []*Price
+	Products     []*Product
+	Customers    []*Customer
+	PaymentLinks []*PaymentLink
 }
 
 // Empty reports whether there are none.
-func (r Related) Empty() bool { return len(r.Prices)+len(r.Products)+len(r.Customers) == 0 }
+func (r Related) Empty() bool {
+	return len(r.Prices)+len(r.Products)+len(r.Customers)+len(r.PaymentLinks) == 0
+}
 
 // Add appends other's objects.
 func (r *Related) Add(other Related) {
 	r.Prices = append(r.Prices, other.Prices...)
 	r.Products = append(r.Products, other.Products...)
 	r.Customers = append(r.Customers, other.Customers...)
+	r.PaymentLinks = append(r.PaymentLinks, other.PaymentLinks...)
 }
 
 // Price is one state of a price.
@@ -78,6 +82,13 @@ type Product struct {
 	AsOf     Stamp    `json:"as_of"`
 	Updated  Time     `json:"updated,omitzero"` // when it was last edited
 	Name     Text     `json:"name,omitzero"`
+	Metadata Metadata `json:"metadata,omitempty"`
+}
+
+// PaymentLink is one state of a Payment Link.
+type PaymentLink struct {
+	ID       ID       `json:"id"`
+	AsOf     Stamp    `json:"as_of"`
 	Metadata Metadata `json:"metadata,omitempty"`
 }
 

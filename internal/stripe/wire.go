@@ -48,6 +48,8 @@ func newWire(kind Kind) wire {
 		return new(priceWire)
 	case KindProduct:
 		return new(productWire)
+	case KindPaymentLink:
+		return new(paymentLinkWire)
 	case KindCustomer:
 		return new(customerWire)
 	}

@@ -33,6 +33,17 @@ func (s *Stripe) AddPaymentLink(spec PaymentLink) string {
 	return s.newPaymentLink(spec).ID
 }
 
+// UpdatePaymentLink replaces a Payment Link's metadata. The sessions that it has made keep theirs.
+func (s *Stripe) UpdatePaymentLink(linkID string, metadata Metadata) Result {
+	return s.act(func() Result {
+		l := get[*paymentLink](s, linkID)
+		s.update("payment_link.updated", l, func() {
+			l.Metadata, l.spec.Metadata = maps.Clone(metadata), maps.Clone(metadata)
+		})
+		return Result{}
+	})
+}
+
 func (s *Stripe) newPaymentLink(spec PaymentLink) *paymentLink {
 	l := &paymentLink{
 		identity: s.newIdentity("plink", "payment_link"), Active: true, Application: text(spec.Application),
