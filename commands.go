@@ -55,7 +55,7 @@ func serve(ctx context.Context, log *slog.Logger, stderr io.Writer) error {
 	// above any live heap. It only keeps the garbage from a flood of huge bodies
 	// within a 256 MB machine.
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(400)
+		debug.SetGCPercent(200)
 		debug.SetMemoryLimit(128 << 20)
 	}
 	s, err := startServer(c, log, time.Now)

@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"paidonce/internal/db"
 )
 
@@ -22,10 +20,11 @@ const (
 	// Stripe and a buyer wait for a webhook's commit, and nobody waits for the
 	// worker's. So the worker's writes wait until no urgent write has come for a lull.
 	lull = 3 * time.Millisecond
-	// While there is no lull, this many of them a second still ride along with
-	// the urgent ones. That is far more orders than Stripe lets a shop take.
-	tricklePerSecond = 500
-	trickleBurst     = 10
+	// While there is no lull, a few of them still ride along with the urgent ones:
+	// 500 a second, which is far more orders than Stripe lets a shop take. They go
+	// together, because they change the same pages and each commit writes those anew.
+	trickleEvery = 20 * time.Millisecond
+	trickleSize  = 10
 
 	// guardEvery is how often an idle server checks that it still has its files.
 	guardEvery = time.Second
@@ -41,7 +40,7 @@ type store struct {
 	tx     *db.Tx
 
 	urgent, background chan *write
-	trickle            *rate.Limiter
+	trickleLeft        int // how many more background writes may join urgent ones
 	changed            atomic.Pointer[chan struct{}]
 	closing, closed    chan struct{}
 
@@ -91,7 +90,6 @@ func connect(ctx context.Context, path string, log *slog.Logger, now func() time
 		log:        log,
 		urgent:     make(chan *write, db.MaxBatch),
 		background: make(chan *write, 2*db.MaxBatch),
-		trickle:    rate.NewLimiter(tricklePerSecond, trickleBurst),
 		closing:    make(chan struct{}),
 		closed:     make(chan struct{}),
 		lost:       make(chan struct{}),
@@ -198,13 +196,18 @@ func (s *store) submit(ctx context.Context, queue chan *write, fn func(*db.Tx) e
 func (s *store) run() {
 	defer close(s.closed)
 	background := s.background // nil until the next lull
+	var lastTrickle time.Time
 	lulled := time.NewTimer(lull)
 	patrol := time.NewTicker(guardEvery)
 	defer patrol.Stop()
 	for {
 		select {
 		case w := <-s.urgent:
+			if time.Since(lastTrickle) > trickleEvery {
+				s.trickleLeft, lastTrickle = trickleSize, time.Now()
+			}
 			s.commit(w, s.nextUrgent)
+			s.trickleLeft = 0
 			background = nil
 			lulled.Reset(lull)
 		case <-lulled.C:
@@ -224,7 +227,8 @@ func (s *store) nextUrgent() *write {
 	switch {
 	case len(s.urgent) > 0:
 		return <-s.urgent
-	case len(s.background) > 0 && s.trickle.Allow():
+	case len(s.background) > 0 && s.trickleLeft > 0:
+		s.trickleLeft--
 		return <-s.background
 	}
 	return nil
