@@ -112,11 +112,12 @@ func (p *player) paymentMetadata() stripesim.Metadata {
 type player struct {
 	Source
 	History
-	stripe     *stripesim.Stripe
-	references []string // The references that a later sale may use again.
-	actedAt    int64    // The second of the latest action.
-	app        string   // The other app whose story is being played, if any.
-	link       *sharedLink
+	stripe        *stripesim.Stripe
+	references    []string // The references that a later sale may use again.
+	lastReference int
+	actedAt       int64  // The second of the latest action.
+	app           string // The other app whose story is being played, if any.
+	link          *sharedLink
 
 	seatPlans   []*plan // In dollars and in euros.
 	dollarPlans []*plan
@@ -228,7 +229,8 @@ func (p *player) reference(shareable bool) string {
 	if shareable && len(p.references) > 0 && p.oneIn(3) {
 		return pick(p, p.references...)
 	}
-	reference := fmt.Sprintf("order-%d", len(p.sales))
+	p.lastReference++
+	reference := fmt.Sprintf("order-%d", p.lastReference)
 	if shareable {
 		p.references = append(p.references, reference)
 	}
