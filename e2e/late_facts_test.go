@@ -47,28 +47,6 @@ func TestAttemptsThatAreCloseTogether(t *testing.T) {
 	})
 }
 
-func TestAFirstInvoiceWaitsIfItMayRepeatACheckout(t *testing.T) {
-	twice := func(references ...string) func(*sim.Stripe) (_, _ sim.Events) {
-		return func(s *sim.Stripe) (_, _ sim.Events) {
-			checkout := sim.Checkout{Items: membership(s), Buyer: buyerAt("buyer@example.com"), OrderID: references[0]}
-			first := later(s, s.Checkout(checkout))
-			checkout.OrderID = references[1]
-			return first.Events, s.Checkout(checkout).Events
-		}
-	}
-	checkCases(t, []ruleCase{
-		{name: "the same reference", play: twice("7", "7"),
-			want: verdict{orders: "duplicate paid", paid: 1, alerts: "duplicate", says: "still live"}},
-		{name: "another reference", play: twice("7", "8"),
-			want: verdict{orders: "paid paid", paid: 2, alerts: "second_subscription"}},
-		{name: "another price, and no checkout", play: func(s *sim.Stripe) (_, _ sim.Events) {
-			first := later(s, s.Checkout(sim.Checkout{Items: membership(s), OrderID: "7"}))
-			other := []sim.Item{{Price: s.AddPrice(sim.Price{Name: "Extra", Amount: 900, Interval: sim.Monthly})}}
-			return first.Events, s.Subscribe(sim.Subscription{Items: other, Buyer: sim.Buyer{Customer: first.Customer}}).Events
-		}, want: verdict{orders: "paid paid", paid: 2}},
-	})
-}
-
 func TestTheAppHearsOfAPlanThatComesSoonAfterOrderPaid(t *testing.T) {
 	t.Parallel()
 	for wait, want := range map[time.Duration][]outbox.MessageType{

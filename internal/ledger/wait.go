@@ -56,34 +56,9 @@ func (c *change) findCompanion(o *Order) (err error) {
 		c.waitsFor, err = c.awaitedPayment()
 	}
 	if err == nil && c.waitsFor == noCompanion && c.sale.settled() {
-		c.waitsFor, err = c.awaitedSession(o)
-	}
-	if err == nil && c.waitsFor == noCompanion && c.sale.settled() {
 		c.waitsFor, err = c.awaitedLink()
 	}
 	return err
-}
-
-// awaitedSession makes a subscription's first invoice wait for its Checkout Session, if the buyer has only just had
-// the same from a Checkout with a reference. Stripe sends the invoice first, and only the session has the reference.
-func (c *change) awaitedSession(o *Order) (companion, error) {
-	const sessionLife = 24 * 60 * 60 // seconds
-	if o.CheckoutSession != "" || c.sale.Links().Begins == "" {
-		return noCompanion, nil
-	}
-	earlier, err := db.All(c.tx, OrderFields, SelectOrders+` WHERE (customer = ? OR email_key = ?) AND fulfilled
-		AND +reference IS NOT NULL AND +checkout_session IS NOT NULL AND +subscription IS NOT NULL
-		AND abs(created - ?) <= ? LIMIT 10`, db.Null(o.Customer), db.Null(Fold(o.Email)), o.Created, sessionLife)
-	if err != nil {
-		return noCompanion, db.Wrap(err, "list the buyer's latest checkouts")
-	}
-	samePrice := func(a, b stripe.Item) bool { return a.Price == b.Price }
-	for _, other := range earlier {
-		if other.Total == o.Total && (len(other.Items) == 0 || slices.EqualFunc(other.Items, o.Items, samePrice)) {
-			return theSession, nil
-		}
-	}
-	return noCompanion, nil
 }
 
 // awaitedPayment makes a Checkout Session wait for the objects that it names. They
