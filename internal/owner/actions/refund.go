@@ -109,13 +109,13 @@ func (a Actions) Refund(ctx context.Context, sale int64, confirmed ConfirmedRefu
 	if err := errors.Join(buyerErr, err); err != nil {
 		return Result{}, err
 	}
-	switch {
+	switch refusal := r.Allows(confirmed.Amount); {
 	case confirmed.Number < r.Number:
 		return Result{Text: "A refund was made after that page was shown, so nothing more was refunded."}, nil
 	case confirmed.Number == r.Number && r.InDoubt != nil && r.InDoubt.Amount == confirmed.Amount:
 		// The same request is repeated. It may have taken effect, so what is left no longer says anything about it.
-	case r.Allows(confirmed.Amount) != nil:
-		return Result{}, Refusal("Nothing was refunded. " + r.Allows(confirmed.Amount).Error())
+	case refusal != nil:
+		return Result{}, Refusal("Nothing was refunded. " + refusal.Error())
 	case confirmed.Number != r.Number || confirmed.Left != r.Left.Amount:
 		return Result{}, Refusal("Nothing was refunded, because the order’s refunds changed after that page was shown.")
 	}
